@@ -1,0 +1,185 @@
+package cli
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/malkin-project/malkin/internal/dataset"
+	"github.com/malkin-project/malkin/internal/engine"
+	"github.com/malkin-project/malkin/internal/intake"
+	"github.com/malkin-project/malkin/internal/model"
+	"github.com/malkin-project/malkin/internal/present"
+	"github.com/malkin-project/malkin/internal/view"
+	"github.com/malkin-project/malkin/starter"
+)
+
+// A value is a flag that is parsed by a function.
+type value struct {
+	text, kind string
+	parse      func(string) error
+}
+
+func (v *value) String() string        { return v.text }
+func (v *value) Type() string          { return v.kind }
+func (v *value) Set(text string) error { v.text = text; return v.parse(text) }
+
+// choiceFlag adds a flag that takes one of a few words. Its default is what it holds.
+func choiceFlag[T ~string](c *cobra.Command, to *T, name, usage string, choices ...string) {
+	c.Flags().Var(&value{string(*to), strings.Join(choices, "|"), func(text string) error {
+		if *to = T(strings.ToLower(text)); !slices.Contains(choices, string(*to)) {
+			return fmt.Errorf("it must be one of %s", strings.Join(choices, ", "))
+		}
+		return nil
+	}}, name, usage)
+	_ = c.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // the flag was just added
+}
+
+func sizeFlag(c *cobra.Command, to *int64, name, usage string) {
+	c.Flags().Var(&value{strings.ReplaceAll(humanize.IBytes(uint64(*to)), " ", ""), "size", func(text string) error {
+		n, err := humanize.ParseBytes(text)
+		if *to = int64(n); err != nil || n == 0 || n > math.MaxInt64/16 {
+			return fmt.Errorf("it must be a size such as 500MB or 4GiB")
+		}
+		return nil
+	}}, name, usage)
+}
+
+func widthFlag(c *cobra.Command, to *view.RowWidth, usage string) {
+	c.Flags().Var(&value{"", "N|nataraj", func(text string) error { return to.UnmarshalText([]byte(text)) }}, "row-width", usage)
+}
+
+func deviceFlag(c *cobra.Command, to *engine.Device) {
+	*to = engine.Auto
+	choiceFlag(c, to, "device", "where the networks run", "auto", "cpu", "gpu")
+}
+
+// intakeFlags adds the flags for passwords and limits.
+func intakeFlags(c *cobra.Command, o *intake.Options) {
+	o.Limits = intake.DefaultLimits
+	c.Flags().StringArrayVar(&o.Passwords, "password", nil, "a `password` to try on archives, before "+strings.Join(intake.CustomaryPasswords, ", ")+" (repeatable)")
+	sizeFlag(c, &o.Limits.FileSize, "max-size", "the largest file or archive member")
+	sizeFlag(c, &o.Limits.Expanded, "max-expanded", "what an archive may expand to, beyond ten times its size")
+	c.Flags().IntVar(&o.Limits.Depth, "max-depth", o.Limits.Depth, "how many archives deep to look")
+	c.Flags().IntVar(&o.Limits.Members, "max-members", o.Limits.Members, "the most members of one archive, nested ones included")
+	c.Flags().DurationVar(&o.Limits.Time, "timeout", o.Limits.Time, "the longest time for one file or member")
+	c.PreRunE = func(*cobra.Command, []string) error {
+		if o.Limits.Depth < 1 || o.Limits.Members < 1 || o.Limits.Time <= 0 {
+			return fmt.Errorf("--max-depth, --max-members and --timeout must be above 0")
+		}
+		return nil
+	}
+}
+
+// modelFlags picks a model and a device.
+type modelFlags struct {
+	path   string
+	device engine.Device
+	types  string
+}
+
+func (f *modelFlags) add(c *cobra.Command) {
+	c.Flags().StringVarP(&f.path, "model", "m", "", "the model `file` (default: the built-in starter model)")
+	c.Flags().StringVar(&f.types, "threat-types", "", "a CSV `file` of family and type, to show beside verdicts")
+	deviceFlag(c, &f.device)
+}
+
+// loadModel reads a model file or, for "" and for "starter" where no such file exists, the built-in model.
+func loadModel(path string) (*model.Model, error) {
+	if _, err := os.Stat(path); path == "" || path == starter.Name && err != nil {
+		return starter.Load()
+	}
+	return model.Load(path)
+}
+
+func (f *modelFlags) open() (*model.Classifier, error) {
+	m, err := loadModel(f.path)
+	if err != nil {
+		return nil, err
+	}
+	if f.types != "" {
+		threats, err := model.LoadThreats(f.types)
+		if err != nil {
+			return nil, err
+		}
+		threats.Apply(m.Classes)
+	}
+	return m.Open(f.device)
+}
+
+// dataFlags says how to read data sets.
+type dataFlags struct {
+	dataset.Options
+	classes string
+}
+
+func (f *dataFlags) add(c *cobra.Command) {
+	choiceFlag(c, &f.Input, "input", "what the data's files are (default: seen from their content)", "files", "views")
+	widthFlag(c, &f.Width, "how to render raw files (default 256), or how views were rendered")
+	f.classes = "merge"
+	choiceFlag(c, &f.classes, "classes", "what to do with classes of one name in several sets", "merge", "apart")
+	intakeFlags(c, &f.Intake)
+}
+
+func (f *dataFlags) load(c *cobra.Command, a *app, paths []string) (*dataset.Set, error) {
+	f.Apart, f.Progress = f.classes == "apart", a.reporter()
+	defer a.endBar()
+	return dataset.Load(c.Context(), paths, f.Options)
+}
+
+func splitFlags(c *cobra.Command, s *dataset.Splitter) {
+	c.Flags().Var(&value{dataset.DefaultShares.String(), "A/B/C", func(text string) (err error) {
+		s.Shares, err = dataset.ParseShares(text)
+		return err
+	}}, "split", "the shares of the training, validation and test parts")
+	c.Flags().Int64Var(&s.Seed, "seed", 1, "the seed of the split, the starting weights and the augmentation")
+	c.Flags().BoolVar(&s.Ungrouped, "ungrouped", false, "split as the papers do, with copies on both sides (leaky)")
+}
+
+// reportFormat is the --format of a command that prints one report.
+type reportFormat string
+
+func (f *reportFormat) add(c *cobra.Command) {
+	*f = "text"
+	choiceFlag(c, f, "format", "the output format", "text", "json")
+}
+
+func (a *app) report(format reportFormat, data any, document present.Document) error {
+	a.endBar()
+	if format == "json" {
+		return present.JSON(a.stdout, data)
+	}
+	return document.Text(a.stdout)
+}
+
+// checkOutput fails now, and not after hours of work, if a file cannot be written or would replace an input.
+func checkOutput(path string, inputs ...string) error {
+	if path == "" {
+		return nil
+	}
+	if out, err := os.Stat(path); err == nil {
+		for _, input := range inputs {
+			if in, err := os.Stat(input); err == nil && os.SameFile(in, out) {
+				return fmt.Errorf("cannot write %s: it is one of the inputs", path)
+			}
+		}
+		if out.IsDir() {
+			return fmt.Errorf("cannot write %s: it is a folder", path)
+		}
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	probe, err := os.CreateTemp(filepath.Dir(path), ".malkin-")
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	_ = probe.Close()
+	return os.Remove(probe.Name())
+}

@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/malkin-project/malkin/internal/evaluate"
+	"github.com/malkin-project/malkin/internal/model"
+	"github.com/malkin-project/malkin/internal/present"
+	"github.com/malkin-project/malkin/internal/train"
+)
+
+type trainFlags struct {
+	train.Options
+	data                dataFlags
+	format              reportFormat
+	output, from, types string
+	teachers, join      []string
+	folds               int
+}
+
+func (a *app) trainCommand() *cobra.Command {
+	var t trainFlags
+	c := &cobra.Command{
+		Use:   "train DATA... -o MODEL",
+		Short: "Train a model on labelled samples",
+		Long: "Train a model on labelled samples: a folder for each class, an archive of such folders, or a CSV of path and label.\n\n" +
+			"The flags from --epochs on override the recipe's own settings.",
+		Example: "  malkin train samples/ -o families.malkin\n  malkin train --recipe threatvision --row-width nataraj malimg/ -o tv.malkin\n" +
+			"  malkin train --from families.malkin new-samples/ -o families-2.malkin",
+		Args: needs("a data set"),
+		RunE: func(c *cobra.Command, paths []string) error {
+			err := t.run(c, a, paths)
+			if errors.Is(err, context.Canceled) && t.Checkpoints != "" {
+				return fmt.Errorf("%w; the same command with --resume goes on from the last epoch", err)
+			}
+			return err
+		},
+	}
+	f := c.Flags()
+	f.SortFlags = false
+	f.StringVarP(&t.output, "output", "o", "", "the model `file` to write")
+	f.StringVar(&t.Recipe, "recipe", "", "one of "+strings.Join(train.Recipes(), ", ")+", or several joined by + (default "+train.DefaultRecipe+")")
+	f.StringArrayVar(&t.Benign, "benign", nil, "a `class` whose verdict is benign (default: one called benign, clean or goodware)")
+	f.StringArrayVar(&t.Background, "background", nil, "a `class` of harmless files whose verdict is unknown")
+	f.BoolVar(&t.Resume, "resume", false, "go on from the last epoch of an interrupted run")
+	f.IntVar(&t.folds, "folds", 0, "cross-validate in this many folds; with -o, then train the model too")
+	f.StringVar(&t.from, "from", "", "fine-tune this `model`, adding any new classes")
+	f.StringArrayVar(&t.teachers, "teacher", nil, "distil from this `model` (repeatable)")
+	f.StringArrayVar(&t.join, "join", nil, "add this `model`'s trained networks to the vote (repeatable)")
+	f.BoolVar(&t.Cascade, "cascade", false, "put a small distilled network in front, to answer where it is sure")
+	f.Float64SliceVar(&t.Weights, "weights", nil, "fix the vote's weights, such as 0.5,0.4,0.1 (default: a grid search)")
+	f.BoolVar(&t.Adaptive, "adaptive", false, "scale each branch's weight by its confidence")
+	f.StringArrayVar(&t.Pretrained, "pretrained", nil, "=false for random weights, or =[ARCH=]SOURCE, a hub repository or a .safetensors file")
+	f.Lookup("pretrained").NoOptDefVal = "true"
+	f.StringVar(&t.Wavelet, "wavelet", "haar", "the wavelet: haar, db2 or db3")
+	f.IntVar(&t.Levels, "levels", 1, "the levels of wavelet bands, up to 4")
+	f.BoolVar(&t.PlotOnly, "plot-only", false, "have triview read the plot alone, as the papers do")
+	f.BoolVar(&t.Narrow, "narrow", false, "use tiny versions of the networks, to try a recipe in seconds")
+	f.Float64Var(&t.Coverage, "coverage", model.DefaultCoverage, "the share of known samples that the distance limits keep; lower says unknown more")
+	f.Float64Var(&t.MinConfidence, "min-confidence", 0, "say unknown below this confidence (default: fitted, from 0.6 to 0.9)")
+	f.Float64Var(&t.MaxFalsePositives, "max-false-positives", train.DefaultMaxFalsePositives, "the highest measured bound that allows quarantine")
+	f.StringVar(&t.Name, "name", "", "the model's name in results (default: its file's)")
+	f.StringVar(&t.Scope, "scope", "", "a statement of what the model knows, for its card and the scan summary")
+	f.StringVar(&t.types, "threat-types", "", "a CSV `file` of family and type, to store in the model")
+	splitFlags(c, &t.Splitter)
+	deviceFlag(c, &t.Device)
+	t.format.add(c)
+	t.data.add(c)
+	t.Settings = map[string]string{}
+	for _, s := range train.Describe() {
+		flag := f.VarPF(&value{"", strings.TrimSuffix(s.Kind.String(), "64"), func(text string) error {
+			t.Settings[s.Name] = text
+			return nil
+		}}, s.Name, "", s.Help)
+		if s.Kind == reflect.Bool {
+			flag.NoOptDefVal = "true"
+		}
+	}
+	return c
+}
+
+// prepare loads the files that the flags name, and checks all that can be checked without the data.
+func (t *trainFlags) prepare(paths []string) (err error) {
+	if t.output == "" && t.folds == 0 {
+		return errors.New("train needs -o MODEL, or --folds to only cross-validate")
+	}
+	load := func(paths ...string) (models []*model.Model) {
+		for i := 0; i < len(paths) && err == nil; i++ {
+			var m *model.Model
+			if m, err = loadModel(paths[i]); err == nil {
+				models, t.data.FileWidth = append(models, m), m.Width
+			}
+		}
+		return models
+	}
+	if t.Teachers, t.Join = load(t.teachers...), load(t.join...); t.from != "" {
+		if from := load(t.from); from != nil {
+			t.From = from[0]
+		}
+	}
+	if err == nil && t.types != "" {
+		t.Threats, err = model.LoadThreats(t.types)
+	}
+	if t.output != "" {
+		t.Name, t.Checkpoints = cmp.Or(t.Name, strings.TrimSuffix(filepath.Base(t.output), filepath.Ext(t.output))), t.output+".checkpoints"
+	}
+	return cmp.Or(err, t.Check(), checkOutput(t.output, paths...))
+}
+
+func (t *trainFlags) run(c *cobra.Command, a *app, paths []string) error {
+	if err := t.prepare(paths); err != nil {
+		return err
+	}
+	t.Progress = a.reporter()
+	set, err := t.data.load(c, a, paths)
+	if err != nil {
+		return err
+	}
+	var folds *evaluate.Report
+	if t.folds != 0 {
+		if folds, err = train.CrossValidate(c.Context(), set, t.folds, t.Options); err != nil {
+			return err
+		} else if t.output == "" {
+			return a.report(t.format, folds, present.Evaluation(folds))
+		}
+	}
+	outcome, err := train.Run(c.Context(), set, t.Options)
+	if err != nil {
+		return err
+	}
+	if folds != nil { // which say more than the one test part does
+		outcome.Report, outcome.Model.Card.Scores, outcome.Model.Card.ScoredOn = folds, folds.Estimate, folds.ScoredOn
+	}
+	if err := outcome.Save(t.output, t.Checkpoints); err != nil {
+		return err
+	}
+	a.notef("wrote %s", t.output)
+	return a.report(t.format, struct {
+		*evaluate.Report
+		Changes []train.Change `json:"changes,omitempty"`
+	}{outcome.Report, outcome.Changes}, present.Training(outcome))
+}

@@ -1,0 +1,87 @@
+package dataset
+
+import "slices"
+
+// Audit is what `malkin data` reports.
+type Audit struct {
+	Sources []Source     `json:"sources"`
+	Samples int          `json:"samples"`
+	Views   string       `json:"views"`
+	Width   string       `json:"row_width"`
+	Split   string       `json:"split"`
+	Classes []ClassAudit `json:"classes"`
+	// ExactCopies and NearCopies count the samples that repeat an earlier one.
+	ExactCopies int `json:"exact_copies"`
+	NearCopies  int `json:"near_copies"`
+	// Conflicts lists the groups of copies that carry more than one label.
+	Conflicts []Conflict `json:"conflicts"`
+	// Leaks lists the held-out samples that have a copy in an earlier part.
+	Leaks      []Leak    `json:"leaks"`
+	Unreadable []Problem `json:"unreadable"`
+}
+
+// ClassAudit counts one class.
+type ClassAudit struct {
+	Name    string `json:"name"`
+	Samples int    `json:"samples"`
+	// Groups counts the class's samples with copies taken as one.
+	Groups     int `json:"groups"`
+	Train      int `json:"train"`
+	Validation int `json:"validation"`
+	Test       int `json:"test"`
+	// Tested is set when the class has a held-out sample with no copy in training.
+	Tested bool `json:"independently_tested"`
+}
+
+// Conflict is a group of copies with different labels, and one sample for each.
+type Conflict struct {
+	Labels  []string `json:"labels"`
+	Samples []string `json:"samples"`
+}
+
+// Leak is a held-out sample and its copy.
+type Leak struct {
+	Sample   string `json:"sample"`
+	Part     string `json:"part"`
+	Copy     string `json:"copy"`
+	CopyPart string `json:"copy_part"`
+}
+
+// Audit describes the set as it is split now.
+func (s *Set) Audit(split string) *Audit {
+	a := &Audit{
+		Sources: s.Sources, Samples: len(s.Samples), Views: "plot", Width: s.Width.String(), Split: split,
+		Conflicts: []Conflict{}, Leaks: []Leak{}, Unreadable: append([]Problem{}, s.Unreadable...),
+	}
+	if s.AllViews {
+		a.Views = "plot, head and pairs"
+	}
+	groups := s.groups(s.Where(func(*Sample) bool { return true }), Splitter{})
+	for class, n := range s.groupsPerClass(groups) {
+		a.Classes = append(a.Classes, ClassAudit{Name: s.Classes[class], Groups: n})
+	}
+	for _, group := range groups {
+		earliest := s.Samples[slices.MinFunc(group, func(a, b int) int { return int(s.Samples[a].Part - s.Samples[b].Part) })]
+		digests := map[uint64]bool{}
+		var conflict Conflict
+		for _, i := range group {
+			x, c := s.Samples[i], &a.Classes[s.Samples[i].Class]
+			digests[x.Digest] = true
+			c.Samples++
+			*[...]*int{new(int), &c.Train, &c.Validation, &c.Test}[x.Part]++
+			c.Tested = c.Tested || earliest.Part > Train
+			if x.Part != earliest.Part {
+				a.Leaks = append(a.Leaks, Leak{x.Name, x.Part.String(), earliest.Name, earliest.Part.String()})
+			}
+			if !slices.Contains(conflict.Labels, c.Name) {
+				conflict.Labels, conflict.Samples = append(conflict.Labels, c.Name), append(conflict.Samples, x.Name)
+			}
+		}
+		a.ExactCopies += len(group) - len(digests)
+		a.NearCopies += len(digests) - 1
+		if len(conflict.Labels) > 1 {
+			a.Conflicts = append(a.Conflicts, conflict)
+		}
+	}
+	return a
+}

@@ -1,0 +1,245 @@
+// Package dataset loads labelled samples in the layouts that people keep them
+// in, finds the copies among them, and splits them without leaks.
+package dataset
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/malkin-project/malkin/internal/intake"
+	"github.com/malkin-project/malkin/internal/progress"
+	"github.com/malkin-project/malkin/internal/view"
+)
+
+// Input says what a data set's files are.
+type Input string
+
+// The kinds of input. The zero value decides by content.
+const (
+	Files Input = "files"
+	Views Input = "views"
+)
+
+// Part is a side of a split.
+type Part int
+
+// The parts.
+const (
+	Unassigned Part = iota
+	Train
+	Validation
+	Test
+)
+
+func (p Part) String() string { return [...]string{"unassigned", "train", "validation", "test"}[p] }
+
+// Sample is one labelled sample. Its views stay in the cache until they are asked for.
+type Sample struct {
+	Name          string
+	Class, Source int
+	Part          Part
+	// Group is shared by exact and near copies.
+	Group int
+	// Digest is the [view.Views.Digest] of its views.
+	Digest uint64
+	// File is the path of its bytes, where they lie on disk as they are.
+	File string
+
+	label    string
+	stored   []stored
+	sketches [2][]float32 // of the plot, and of the pairs
+	width    view.RowWidth
+}
+
+// Source is one DATA argument.
+type Source struct {
+	Name    string `json:"name"`
+	Input   Input  `json:"input"`
+	Layout  string `json:"layout"`
+	Samples int    `json:"samples"`
+}
+
+// Problem is a file that should have been a sample, and why it is not.
+type Problem struct {
+	Name  string `json:"name"`
+	Cause string `json:"cause"`
+}
+
+// Set is a loaded data set.
+type Set struct {
+	Classes []string
+	Samples []Sample
+	Sources []Source
+	// Unreadable lists the samples that were left out.
+	Unreadable []Problem
+	// Width is the row width of every plot, if it is known.
+	Width view.RowWidth
+	// AllViews is set when every sample has a head and a pairs view.
+	AllViews bool
+
+	cache *viewCache
+}
+
+// Options say how to load.
+type Options struct {
+	Input Input
+	// Width is how to render raw files, or how views were rendered.
+	Width view.RowWidth
+	// FileWidth is how to render raw files when neither Width nor the set's views settle it.
+	FileWidth view.RowWidth
+	// Apart keeps classes of one name from different sets apart, as "set/class".
+	Apart    bool
+	Intake   intake.Options
+	Progress progress.Reporter
+}
+
+// Load reads each path, which is a folder, an archive or a table of labels.
+func Load(ctx context.Context, paths []string, o Options) (*Set, error) {
+	if o.Input != "" && o.Input != Files && o.Input != Views {
+		return nil, fmt.Errorf("unknown input %q: use files or views", o.Input)
+	}
+	c, err := openCache()
+	if err != nil {
+		return nil, err
+	}
+	s := &Set{cache: c}
+	for i, path := range paths {
+		l := &loader{Options: o, cache: c, path: path}
+		if err := l.load(ctx); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		source := Source{Name: setName(path), Input: l.Input, Layout: l.layout, Samples: len(l.samples)}
+		for n := 2; slices.ContainsFunc(s.Sources, func(other Source) bool { return other.Name == source.Name }); n++ {
+			source.Name = fmt.Sprint(setName(path), "-", n)
+		}
+		o.Progress.Notef("%s: %d samples, read as %s (%s)", path, source.Samples, source.Input, source.Layout)
+		slices.SortStableFunc(l.samples, func(a, b Sample) int { return cmp.Or(cmp.Compare(a.label, b.label), cmp.Compare(a.Digest, b.Digest)) })
+		for _, sample := range l.samples {
+			sample.Source = i
+			s.Samples = append(s.Samples, sample)
+		}
+		s.Sources, s.Unreadable = append(s.Sources, source), append(s.Unreadable, l.problems...)
+	}
+	for _, p := range s.Unreadable {
+		o.Progress.Notef("left out %s: %s", p.Name, p.Cause)
+	}
+	if len(s.Samples) == 0 {
+		return nil, errors.New("no data set was given")
+	}
+	s.nameClasses(o)
+	s.AllViews = !slices.ContainsFunc(s.Samples, func(x Sample) bool { return x.sketches[1] == nil })
+	s.group()
+	return s, s.settleWidth(o.Width)
+}
+
+func setName(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	name := filepath.Base(path)
+	for wrapper.MatchString(name) || isTable(name) {
+		name = strings.TrimSuffix(name, filepath.Ext(name))
+	}
+	return name
+}
+
+// nameClasses numbers the classes. Labels that differ only in letter case are one class, under the commonest spelling.
+func (s *Set) nameClasses(o Options) {
+	shared, firstSource := map[string]bool{}, map[string]int{}
+	for _, x := range s.Samples {
+		key := strings.ToLower(x.label)
+		if first, ok := firstSource[key]; !ok {
+			firstSource[key] = x.Source
+		} else if first != x.Source {
+			shared[key] = true
+		}
+	}
+	if len(shared) > 0 && !o.Apart {
+		o.Progress.Notef("%d class names occur in more than one set, and are merged; --classes apart keeps them apart", len(shared))
+	}
+	uses, spelling := map[string]int{}, map[string]string{}
+	for i := range s.Samples {
+		x := &s.Samples[i]
+		if o.Apart && shared[strings.ToLower(x.label)] {
+			x.label = s.Sources[x.Source].Name + "/" + x.label
+		}
+		uses[x.label]++
+		if key := strings.ToLower(x.label); uses[x.label] > uses[spelling[key]] {
+			spelling[key] = x.label
+		}
+	}
+	s.Classes = s.Classes[:0]
+	for _, name := range spelling {
+		s.Classes = append(s.Classes, name)
+	}
+	slices.Sort(s.Classes)
+	for i := range s.Samples {
+		s.Samples[i].Class, _ = slices.BinarySearch(s.Classes, spelling[strings.ToLower(s.Samples[i].label)])
+	}
+}
+
+func (s *Set) settleWidth(stated view.RowWidth) error {
+	s.Width = stated
+	known, origin := true, "--row-width says"
+	for _, x := range s.Samples {
+		switch {
+		case x.width == view.UnknownWidth:
+			known = known && stated != view.UnknownWidth
+		case s.Width == view.UnknownWidth:
+			s.Width, origin = x.width, x.Name+" has"
+		case x.width != s.Width:
+			return fmt.Errorf("%s was rendered at row width %v, but %s %v; a model takes one width, which --row-width sets for raw files", x.Name, x.width, origin, s.Width)
+		}
+	}
+	if !known {
+		s.Width = view.UnknownWidth
+	}
+	return nil
+}
+
+// Views returns a sample's views.
+func (s *Set) Views(sample int) (*view.Views, error) {
+	x := &s.Samples[sample]
+	v, err := s.cache.views(x.stored)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", x.Name, err)
+	}
+	return v, nil
+}
+
+// Where returns the indexes of the samples that keep approves.
+func (s *Set) Where(keep func(*Sample) bool) (indexes []int) {
+	for i := range s.Samples {
+		if keep(&s.Samples[i]) {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
+}
+
+// In returns the indexes of the samples in a part.
+func (s *Set) In(part Part) []int { return s.Where(func(x *Sample) bool { return x.Part == part }) }
+
+// Chunks calls f with the views of a few samples at a time, and with their position in samples.
+func (s *Set) Chunks(ctx context.Context, samples []int, f func(start int, views []*view.Views) error) error {
+	const size = 32
+	for start := 0; start < len(samples); start += size {
+		views := make([]*view.Views, min(size, len(samples)-start))
+		err := ctx.Err()
+		for i := 0; i < len(views) && err == nil; i++ {
+			views[i], err = s.Views(samples[start+i])
+		}
+		if err == nil {
+			err = f(start, views)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package dataset
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/malkin-project/malkin/internal/table"
+	"github.com/malkin-project/malkin/internal/view"
+)
+
+type labelRow struct {
+	line        int
+	path, label string
+	part        Part
+}
+
+var (
+	labelColumn  = table.Column{Names: []string{"label", "family", "class", "malwarefamily", "familyname", "classname", "labels", "category"}}
+	labelColumns = []table.Column{
+		{Names: []string{"path", "filepath", "file", "filename", "image", "sample", "name", "id", "sha256", "hash", "md5"}},
+		labelColumn,
+		{Names: []string{"split", "part", "subset", "set"}, Optional: true},
+	}
+)
+
+func readLabels(r io.Reader) (rows []labelRow, err error) {
+	looksLikePath := func(first []string) bool {
+		return strings.ContainsAny(first[0], `/\.`) && first[1] != "" && (len(first) == 2 || first[2] == "" || partNamed(first[2]) != Unassigned)
+	}
+	t, err := table.Open(r, looksLikePath, labelColumns...)
+	if err != nil {
+		return nil, err
+	}
+	labels := map[string]labelRow{}
+	err = t.Each(func(r table.Row) error {
+		row := labelRow{r.Line, r.Values[0], strings.Join(strings.Fields(r.Values[1]), " "), partNamed(r.Values[2])}
+		earlier, repeated := labels[row.path]
+		switch {
+		case row.path == "":
+			return errors.New("it has a label but no path")
+		case !utf8.ValidString(row.label):
+			return errors.New("its label is not UTF-8 text; save the file as CSV UTF-8")
+		case row.part == Unassigned && r.Values[2] != "":
+			return fmt.Errorf("%q is not train, val or test", r.Values[2])
+		case repeated && !strings.EqualFold(earlier.label, row.label):
+			return fmt.Errorf("%s is %q here, but %q on line %d", row.path, row.label, earlier.label, earlier.line)
+		case !repeated:
+			labels[row.path], rows = row, append(rows, row)
+		}
+		return nil
+	})
+	if err == nil && rows == nil {
+		err = errors.New("it has a header but no rows")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return rows, nil
+}
+
+// fromLabelFile reads the files that a table names, which lie relative to it.
+func (l *loader) fromLabelFile(ctx context.Context, rows []labelRow) error {
+	var paths []string
+	rowOf := map[string]labelRow{}
+	for _, row := range rows {
+		found := locate(filepath.Dir(l.path), row.path)
+		if found == "" {
+			l.leaveOut(row.path, fmt.Errorf("line %d of %s names it, but there is no such file", row.line, filepath.Base(l.path)))
+			continue
+		}
+		for _, name := range view.Siblings(found) {
+			if _, repeated := rowOf[name]; !repeated {
+				rowOf[name], paths = row, append(paths, name)
+			}
+		}
+	}
+	items, err := l.read(ctx, paths)
+	l.applyLabels(items, func(it *item) (labelRow, bool) {
+		for name := it.name; ; name = name[:strings.LastIndex(name, "!")] { // a member has its archive's label
+			if row, ok := rowOf[name]; ok || !strings.Contains(name, "!") {
+				return row, ok
+			}
+		}
+	})
+	return err
+}
+
+// locate finds the file that a row names: as typed on any system, or by an id as in BIG2015.
+func locate(dir, name string) string {
+	slashed := filepath.FromSlash(strings.ReplaceAll(name, `\`, "/"))
+	for _, candidate := range []string{name, slashed, slashed + ".png", slashed + ".bytes", filepath.Join("train", slashed+".bytes")} {
+		if !filepath.IsAbs(candidate) {
+			candidate = filepath.Join(dir, candidate)
+		}
+		if info, err := os.Stat(candidate); err == nil && !info.IsDir() {
+			return candidate
+		}
+	}
+	return ""
+}
+
+// fromLabelsInTree matches files to a table that lies among them: by path, else by name, else by name without its ending.
+func (l *loader) fromLabelsInTree(t *item, files []*item) error {
+	rowOf, unused := map[string]labelRow{}, map[int]bool{}
+	for _, row := range t.labels {
+		rowOf[path.Clean(strings.ReplaceAll(row.path, `\`, "/"))], unused[row.line] = row, true
+	}
+	l.applyLabels(files, func(it *item) (labelRow, bool) {
+		rel := strings.TrimPrefix(it.rel, path.Dir(t.rel)+"/")
+		id, _ := view.Identify(rel)
+		for _, name := range []string{rel, view.Plot.FileName(id), id, strings.TrimSuffix(rel, path.Ext(rel)), path.Dir(rel)} {
+			for _, key := range []string{name, path.Base(name)} {
+				if row, ok := rowOf[key]; ok {
+					delete(unused, row.line)
+					return row, true
+				}
+			}
+		}
+		return labelRow{}, false
+	})
+	for _, row := range t.labels {
+		if unused[row.line] {
+			l.leaveOut(row.path, fmt.Errorf("line %d of %s names it, but there is no such file", row.line, path.Base(t.rel)))
+		}
+	}
+	return nil
+}
+
+// big2015Families names the classes 1 to 9 of BIG2015's trainLabels.csv.
+var big2015Families = []string{"Ramnit", "Lollipop", "Kelihos_ver3", "Vundo", "Simda", "Tracur", "Kelihos_ver1", "Obfuscator.ACY", "Gatak"}
+
+func (l *loader) applyLabels(items []*item, find func(*item) (labelRow, bool)) {
+	l.layout = "a table of labels"
+	var files []labelled
+	for _, it := range items {
+		row, ok := find(it)
+		if !ok || row.label == "" {
+			l.leaveOut(it.name, errors.New("the table gives it no label"))
+			continue
+		}
+		if n, err := strconv.Atoi(row.label); err == nil && path.Ext(it.name) == ".bytes" && n >= 1 && n <= len(big2015Families) {
+			row.label = big2015Families[n-1]
+		}
+		files = append(files, labelled{it, row.label, row.part})
+	}
+	if slices.ContainsFunc(files, func(f labelled) bool { return f.part != Unassigned }) {
+		l.layout += ", with a published split"
+	}
+	l.assemble(files)
+}

@@ -1,0 +1,132 @@
+package dataset
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/malkin-project/malkin/internal/table"
+	"github.com/malkin-project/malkin/result"
+)
+
+var partNames = map[string]Part{
+	"train": Train, "training": Train, "val": Validation, "valid": Validation, "validation": Validation, "dev": Validation,
+	"test": Test, "testing": Test,
+}
+
+func partNamed(name string) Part { return partNames[table.Key(wrapper.ReplaceAllString(name, ""))] }
+
+// fromTree finds the layout of a folder or archive: class folders, else a table of labels, else tables of pixels.
+func (l *loader) fromTree(items []*item) error {
+	var files, tables []*item
+	for _, it := range items {
+		if it.rel == "" && it.err != nil { // the archive itself, which may hide any number of samples
+			if !slices.ContainsFunc(items, func(member *item) bool { return member.rel != "" && member.err != nil }) {
+				return it.err
+			}
+			l.leaveOut(it.name, it.err)
+		} else if isTable(it.name) && !it.image && it.digest == 0 {
+			tables = append(tables, it)
+		} else {
+			files = append(files, it)
+		}
+	}
+	classed, loose := byFolder(files)
+	classes := map[string]bool{}
+	for _, f := range classed {
+		classes[f.label] = true
+	}
+	if len(classes) < 2 {
+		for _, t := range tables {
+			if t.labels != nil && len(files) > 0 {
+				return l.fromLabelsInTree(t, files)
+			}
+		}
+		if l.fromPixels(tables) {
+			return nil
+		}
+		for _, t := range tables {
+			if t.err != nil {
+				return fmt.Errorf("%s: %w", t.name, t.err)
+			}
+		}
+	}
+	l.layout = "class folders"
+	if len(classes) == 0 {
+		l.layout = "one class, named after the folder"
+		for _, f := range loose {
+			f.label = result.Escape(setName(l.path))
+			classed = append(classed, f)
+		}
+		loose = nil
+	}
+	for _, f := range loose {
+		l.leaveOut(f.name, errors.New("it lies in no class folder"))
+	}
+	if slices.ContainsFunc(classed, func(f labelled) bool { return f.part != Unassigned }) {
+		l.layout += ", with a published split"
+	}
+	l.assemble(classed)
+	return nil
+}
+
+// byFolder labels each file by the first folder of its path that is neither a wrapper around everything nor a part of a split.
+func byFolder(files []*item) (classed, loose []labelled) {
+	dirs := make([][]string, len(files))
+	parts := make([]Part, len(files))
+	for i, f := range files {
+		for name := range strings.SplitSeq(path.Dir(f.rel), "/") {
+			if part := partNamed(name); part != Unassigned {
+				parts[i] = part
+			} else if name != "." && !wrapper.MatchString(name) {
+				dirs[i] = append(dirs[i], name)
+			}
+		}
+	}
+	depth := 0
+	for wraps(dirs, depth) {
+		depth++
+	}
+	for i, f := range files {
+		if len(dirs[i]) > depth {
+			classed = append(classed, labelled{f, result.Escape(strings.TrimSpace(dirs[i][depth])), parts[i]})
+		} else {
+			loose = append(loose, labelled{item: f, part: parts[i]})
+		}
+	}
+	return classed, loose
+}
+
+// wraps reports whether there is only one folder at a depth, with most of its files in folders further down.
+func wraps(dirs [][]string, depth int) bool {
+	name, here, deeper := "", 0, 0
+	for _, d := range dirs {
+		switch {
+		case len(d) <= depth:
+		case name != "" && d[depth] != name:
+			return false
+		case len(d) == depth+1:
+			name, here = d[depth], here+1
+		default:
+			name, deeper = d[depth], deeper+1
+		}
+	}
+	return deeper > here
+}
+
+// fromPixels takes the rows of tables such as Virus-MNIST's train.csv and test.csv.
+func (l *loader) fromPixels(tables []*item) bool {
+	tables = slices.DeleteFunc(slices.Clone(tables), func(t *item) bool { return t.rows == nil })
+	for _, t := range tables {
+		for _, row := range t.rows {
+			if len(tables) > 1 {
+				row.Part = partNamed(strings.TrimSuffix(path.Base(t.rel), path.Ext(t.rel)))
+			}
+			l.samples = append(l.samples, row)
+		}
+		l.layout, l.Input = "tables of pixels", Views
+	}
+	return len(tables) > 0
+}

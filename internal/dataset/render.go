@@ -1,0 +1,117 @@
+package dataset
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/malkin-project/malkin/internal/intake"
+	"github.com/malkin-project/malkin/internal/progress"
+	"github.com/malkin-project/malkin/internal/view"
+)
+
+// renderFile draws the views of a raw file, or of the bytes that a BIG2015 hex dump spells.
+func renderFile(ctx context.Context, f *intake.File, width view.RowWidth) (*view.Views, error) {
+	if !isHexDump(f.Name, f.Start) {
+		return view.Render(f.Reader(ctx), f.Size, width, nil)
+	}
+	data, err := parseHexDump(f.Reader(ctx))
+	if err != nil {
+		return nil, err
+	}
+	return view.Render(intake.Literal(data), int64(len(data)), width, nil)
+}
+
+// Render writes the views of every sample under dir, at its path below its
+// input; with several inputs, a folder's name is kept too. It returns how many it wrote.
+func Render(ctx context.Context, paths []string, dir string, width view.RowWidth, o intake.Options, p progress.Reporter, failed func(Problem)) (n int, err error) {
+	type rendered struct {
+		name, id string
+		images   [3][]byte
+		err      error
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return 0, err
+	}
+	out, err := os.Stat(dir)
+	if err != nil {
+		return 0, err
+	}
+	source := func(ctx context.Context, yield func(*intake.File) error) error {
+		for _, path := range paths {
+			if in, err := os.Stat(path); err == nil && os.SameFile(in, out) {
+				return errors.New("the output folder is one of the inputs; choose another")
+			}
+			o.Open = func(f *intake.File) bool { return f.Rel == "" && f.Disk == "" || wrapper.MatchString(f.Name) }
+			o.SkipDir = func(folder string) bool {
+				in, err := os.Stat(folder)
+				return strayFolder(filepath.Base(folder)) || err == nil && os.SameFile(in, out)
+			}
+			err := intake.Paths([]string{path}, o)(ctx, func(f *intake.File) error {
+				if f.Rel == "" && path == "-" {
+					f.Rel = "stdin"
+				} else if f.Rel == "" {
+					f.Rel = filepath.Base(path)
+				} else if len(paths) > 1 {
+					f.Rel = setName(path) + "/" + f.Rel
+				}
+				return yield(f)
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	taken := map[string]bool{}
+	err = intake.Map(ctx, source, func(ctx context.Context, f *intake.File) *rendered {
+		if stray(f) || f.Container != "" && f.Err == nil {
+			return nil
+		}
+		r := &rendered{name: f.Name, id: filepath.FromSlash(f.Rel), err: f.Err}
+		var v *view.Views
+		if r.err == nil {
+			v, r.err = renderFile(ctx, f, width)
+		}
+		for kind := view.Plot; kind <= view.Pairs && r.err == nil; kind++ {
+			r.images[kind], r.err = v.Encode(kind)
+		}
+		return r
+	}, func(r *rendered) error {
+		if r == nil {
+			return nil
+		}
+		// The plot of "a.head" would pass for the head of "a", and two samples may share a name.
+		id := r.id
+		for i := 2; taken[strings.ToLower(id)] || slices.Contains([]string{".head", ".pairs"}, strings.ToLower(filepath.Ext(id))); i++ {
+			id = fmt.Sprint(r.id, "~", i)
+		}
+		if taken[strings.ToLower(id)] = true; r.err == nil {
+			r.err = writeViews(dir, id, r.images)
+		}
+		if r.err != nil {
+			failed(Problem{r.name, r.err.Error()})
+		} else {
+			n++
+			p.Step("rendering", n, 0)
+		}
+		return nil
+	})
+	return n, err
+}
+
+func writeViews(dir, id string, images [3][]byte) error {
+	if !filepath.IsLocal(id) {
+		return errors.New("its name would lead out of the output folder")
+	}
+	id = filepath.Join(dir, id)
+	err := os.MkdirAll(filepath.Dir(id), 0o777)
+	for kind := view.Plot; kind <= view.Pairs && err == nil; kind++ {
+		err = os.WriteFile(kind.FileName(id), images[kind], 0o666)
+	}
+	return err
+}

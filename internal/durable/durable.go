@@ -1,0 +1,63 @@
+// Package durable writes files that are whole or absent, even after a crash.
+package durable
+
+import (
+	"bufio"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+)
+
+// TempPrefix starts the name of a file that is still being written.
+const TempPrefix = ".malkin-partial-"
+
+// Write replaces the file at path with what write produces, and returns once that is on the disk.
+func Write(path string, write func(io.Writer) error) (err error) {
+	defer func() {
+		if cause, ok := errors.AsType[*os.PathError](err); ok && filepath.Dir(cause.Path) == filepath.Dir(path) {
+			err = fmt.Errorf("cannot write %s: %w", path, cause.Err)
+		}
+	}()
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("cannot write %s: it is not a regular file", path)
+	}
+	f, err := os.OpenFile(filepath.Join(filepath.Dir(path), TempPrefix+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	buffered := bufio.NewWriterSize(f, 64<<10)
+	for _, step := range []func() error{
+		func() error { return write(buffered) }, buffered.Flush, f.Sync, f.Close,
+		func() error { return os.Rename(f.Name(), path) },
+	} {
+		if err := step(); err != nil {
+			_, _ = f.Close(), os.Remove(f.Name())
+			return err
+		}
+	}
+	return SyncDir(filepath.Dir(path))
+}
+
+// WriteBytes is [Write] for data that is already in memory.
+func WriteBytes(path string, data []byte) error {
+	return Write(path, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// SyncDir puts a folder's list of names on the disk.
+func SyncDir(path string) error {
+	if runtime.GOOS == "windows" { // where a folder cannot be synced, and NTFS journals its changes
+		return nil
+	}
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}

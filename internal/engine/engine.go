@@ -1,0 +1,67 @@
+// Package engine picks the GoMLX backend, and is the boundary at which GoMLX's
+// panics become errors.
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/gomlx/compute"
+	"github.com/gomlx/compute/gobackend"
+)
+
+// Device is where the user wants the networks to run.
+type Device string
+
+// The devices. Auto, like the zero value, takes a GPU where there is one that works.
+const (
+	Auto Device = "auto"
+	CPU  Device = "cpu"
+	GPU  Device = "gpu"
+)
+
+// Engine is a backend that graphs are compiled for.
+type Engine struct {
+	compute.Backend
+	GPU bool
+}
+
+// ErrNoGPU reports that this build or machine has no GPU to offer.
+var ErrNoGPU = errors.New("no GPU is available")
+
+// The probe of memory bandwidth would cost every start up to 512 MiB.
+var openCPU = sync.OnceValues(func() (compute.Backend, error) { return gobackend.New("no_probe") })
+
+var gpu = sync.OnceValues(openGPU)
+
+// Open returns the process's engine for a device.
+func Open(device Device) (Engine, error) {
+	switch device {
+	case GPU, Auto, "":
+		backend, err := gpu()
+		if err == nil || device == GPU {
+			return Engine{Backend: backend, GPU: true}, err
+		}
+	case CPU:
+	default:
+		return Engine{}, fmt.Errorf("unknown device %q: use auto, cpu or gpu", device)
+	}
+	backend, err := openCPU()
+	return Engine{Backend: backend}, err
+}
+
+// Guard runs code that builds or executes a graph, which reports errors by panic.
+func Guard(f func()) (err error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case error:
+			err = cause
+		default:
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	f()
+	return nil
+}

@@ -1,0 +1,160 @@
+// Package facts reads what a file says about itself: hashes, type, sections and imports.
+package facts
+
+import (
+	"bytes"
+	"crypto/md5"
+	"crypto/sha1"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/gabriel-vasile/mimetype"
+	"github.com/glaslos/ssdeep"
+
+	"github.com/malkin-project/malkin/internal/pe"
+	"github.com/malkin-project/malkin/result"
+)
+
+// Depth is how much work to spend on a file.
+type Depth int
+
+// The depths.
+const (
+	// Glance reads headers and a few small blocks: enough for the warnings.
+	Glance Depth = iota
+	// Structure adds the type, the sections with their entropy, and the imports.
+	Structure
+)
+
+// Report is the facts about a file, and what they mean for trusting a verdict on it.
+type Report struct {
+	result.Facts
+	Warnings []string
+	// PE and Libraries are set for a PE file.
+	PE        *pe.File
+	Libraries []pe.Library
+}
+
+// Read gathers facts. A broken header is a warning, never an error.
+func Read(r *io.SectionReader, start []byte, depth Depth) (report *Report) {
+	report = new(Report)
+	defer func() {
+		if cause := recover(); cause != nil { // debug/elf and debug/macho are not hardened
+			report.damaged(cause)
+		}
+	}()
+	if depth >= Structure {
+		report.Type = mimetype.Detect(start).String()
+	}
+	switch {
+	case bytes.HasPrefix(start, []byte("MZ")):
+		report.readPE(r, depth)
+	case bytes.HasPrefix(start, []byte("\x7fELF")):
+		if bytes.Contains(start, []byte("UPX!")) {
+			report.Packing = []string{"it has UPX's mark"}
+		}
+		if depth >= Structure {
+			report.readELF(r)
+		}
+	case isMachO(start) && depth >= Structure:
+		report.readMachO(r)
+	case bytes.HasPrefix(start, []byte("\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1")):
+		report.warnf("it is an MSI installer or an Office file: the verdict is on the wrapper, not on what it carries")
+	}
+	if report.Packing != nil {
+		report.warnf("it looks packed (%s): its image shows the packer more than the program", report.Packing[0])
+	}
+	if depth >= Structure {
+		report.measureSections(r)
+	}
+	return report
+}
+
+func (report *Report) warnf(format string, args ...any) {
+	report.Warnings = append(report.Warnings, result.Escape(fmt.Sprintf(format, args...)))
+}
+
+func (report *Report) damaged(cause any) { report.warnf("its header is damaged: %v", cause) }
+
+// addSection records the part of a section that the file has.
+func (report *Report) addSection(name string, offset, size uint64, fileSize int64) {
+	offset = min(offset, uint64(fileSize))
+	report.Sections = append(report.Sections, result.Section{
+		Name: result.Escape(name), Offset: int64(offset), Size: int64(min(size, uint64(fileSize)-offset)),
+	})
+}
+
+func (report *Report) measureSections(r *io.SectionReader) {
+	left := 2 * r.Size() // sections may overlap, and thousands may each claim the whole file
+	for i := range report.Sections {
+		s := &report.Sections[i]
+		n := min(s.Size, max(left, 4096))
+		s.Entropy, left = Entropy(r, s.Offset, n), left-n
+	}
+	if o := report.Overlay; o != nil {
+		o.Entropy = Entropy(r, o.Offset, o.Size)
+	}
+}
+
+// SectionAt names the part of the file that holds an offset, or returns "".
+func (report *Report) SectionAt(offset int64) string {
+	first := int64(math.MaxInt64)
+	for _, s := range report.Sections {
+		if offset >= s.Offset && offset < s.Offset+s.Size {
+			return s.Name
+		} else if s.Size > 0 {
+			first = min(first, s.Offset)
+		}
+	}
+	if report.Overlay != nil && offset >= report.Overlay.Offset {
+		return report.Overlay.Name
+	} else if report.Format != "" && offset < first {
+		return "headers"
+	}
+	return ""
+}
+
+// Entropy returns the Shannon entropy of a range, in bits per byte, to three decimals.
+func Entropy(r io.ReaderAt, offset, size int64) float64 {
+	var counts [256]int64
+	var total float64
+	buffer := make([]byte, min(size, 32<<10))
+	for end := offset + size; offset < end; offset += int64(len(buffer)) {
+		n, _ := r.ReadAt(buffer[:min(int64(len(buffer)), end-offset)], offset) // what cannot be read is left out
+		if n == 0 {
+			break
+		}
+		if total += float64(n); bytes.Equal(buffer[1:n], buffer[:n-1]) {
+			counts[buffer[0]] += int64(n)
+			continue
+		}
+		for _, b := range buffer[:n] {
+			counts[b]++
+		}
+	}
+	entropy := 0.0
+	for _, n := range counts {
+		if n > 0 {
+			entropy += float64(n) / total * math.Log2(total/float64(n))
+		}
+	}
+	return math.Round(entropy*1000) / 1000
+}
+
+// MaxSSDeep is the largest file that gets an ssdeep hash, by far the slowest of the facts.
+const MaxSSDeep = 128 << 20
+
+// Hashes returns a writer for a whole file, and a function that then puts its digests in facts.
+func Hashes(size int64) (io.Writer, func(*result.Facts)) {
+	md5Sum, sha1Sum, fuzzy := md5.New(), sha1.New(), ssdeep.New()
+	writers := []io.Writer{md5Sum, sha1Sum}
+	if size <= MaxSSDeep {
+		writers = append(writers, fuzzy)
+	}
+	return io.MultiWriter(writers...), func(f *result.Facts) {
+		f.MD5, f.SHA1 = hex.EncodeToString(md5Sum.Sum(nil)), hex.EncodeToString(sha1Sum.Sum(nil))
+		f.SSDeep = string(fuzzy.Sum(nil))
+	}
+}

@@ -1,0 +1,58 @@
+package intake
+
+import (
+	"context"
+	"runtime"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Map calls work on the source's files on all cores, and emit with the outcomes in the source's order.
+// It closes each file, and holds only a few at a time.
+func Map[T any](ctx context.Context, source Source, work func(context.Context, *File) T, emit func(T) error) error {
+	type job struct {
+		file *File
+		done chan T
+	}
+	workers := runtime.GOMAXPROCS(0)
+	// Outcomes are small, so many may queue behind one slow file; open files may not.
+	jobs, pending := make(chan job, workers), make(chan chan T, 64*workers)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(pending)
+		defer close(jobs)
+		return source(ctx, func(f *File) error {
+			j := job{f, make(chan T, 1)}
+			select {
+			case pending <- j.done:
+				jobs <- j
+				return nil
+			case <-ctx.Done():
+				f.Close()
+				return ctx.Err()
+			}
+		})
+	})
+	for range workers {
+		group.Go(func() error {
+			for j := range jobs {
+				j.done <- work(ctx, j.file)
+				j.file.Close()
+			}
+			return nil
+		})
+	}
+	group.Go(func() error {
+		for done := range pending {
+			outcome := <-done
+			if err := ctx.Err(); err != nil { // the outcome may be of a read that was cut short
+				return err
+			}
+			if err := emit(outcome); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}

@@ -1,0 +1,153 @@
+package model
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/malkin-project/malkin/internal/metrics"
+	"github.com/malkin-project/malkin/internal/network"
+)
+
+// Calibration turns a vote into probabilities that can be believed, and says when not to answer.
+type Calibration struct {
+	Temperature float64 `json:"temperature"`
+	// MinConfidence is the probability below which the verdict is unknown.
+	MinConfidence float64            `json:"min_confidence"`
+	Classes       []ClassCalibration `json:"classes"`
+	// Samples counts the held-out samples that it was fitted on.
+	Samples int `json:"samples"`
+	// Prototypes holds embeddings from training, class after class.
+	Prototypes network.Tensor `json:"-"`
+}
+
+// ClassCalibration is the reach of one class.
+type ClassCalibration struct {
+	Prototypes int `json:"prototypes"`
+	// Limits are the distances, in features and in texture, beyond which the verdict is unknown.
+	Limits [2]float64 `json:"limits"`
+}
+
+// Rejection sets how readily a model says unknown.
+type Rejection struct {
+	// Coverage is the share of rightly classified held-out samples that the distance limits should keep.
+	Coverage float64
+	// MinConfidence fixes [Calibration.MinConfidence]. At 0 it is fitted.
+	MinConfidence float64
+}
+
+// DefaultCoverage loses one known sample in fifty to keep strangers out.
+const DefaultCoverage = 0.98
+
+const minTemperature, maxTemperature = 0.2, 10
+
+// Labelled is the evidence on samples whose classes are known.
+type Labelled struct {
+	Evidence []Evidence
+	Truth    []int
+}
+
+// Calibrate fits the ensemble's calibration. Prototypes come from embeddings
+// of each class, and everything else from samples that were not trained on.
+func (e *Ensemble) Calibrate(classes []Class, embeddings [][][]float32, held Labelled, r Rejection) {
+	c := Calibration{Classes: make([]ClassCalibration, len(classes)), Samples: len(held.Truth)}
+	var rows [][]float32
+	for class := range classes {
+		picked := e.spread(embeddings[class])
+		c.Classes[class].Prototypes, rows = len(picked), append(rows, picked...)
+	}
+	c.Prototypes = network.Rows(rows)
+	votes := make([][]float64, len(held.Truth))
+	for i, evidence := range held.Evidence {
+		votes[i], _ = e.Vote(e.Weights(), evidence.Probabilities)
+	}
+	c.Temperature = fitTemperature(votes, held.Truth)
+	c.MinConfidence = cmp.Or(r.MinConfidence, fitConfidence(votes, held.Truth, c.Temperature))
+	e.Calibration = c
+	e.fitLimits(classes, votes, held, cmp.Or(r.Coverage, DefaultCoverage))
+}
+
+// fitTemperature minimises the log loss against targets that are right n+1 times in n+2,
+// so that a perfect score on a few samples does not turn into certainty.
+func fitTemperature(votes [][]float64, truth []int) float64 {
+	doubt := 1 / float64(len(truth)+2)
+	loss := func(logT float64) (sum float64) {
+		for i, vote := range votes {
+			odds := LogOdds(Temper(vote, math.Exp(logT)), truth[i])
+			sum += (1-doubt)*math.Log1p(math.Exp(-odds)) + doubt*math.Log1p(math.Exp(odds))
+		}
+		return sum
+	}
+	low, high := math.Log(minTemperature), math.Log(maxTemperature)
+	for range 30 {
+		if a, b := (2*low+high)/3, (low+2*high)/3; loss(a) < loss(b) {
+			high = b
+		} else {
+			low = a
+		}
+	}
+	return math.Exp((low + high) / 2)
+}
+
+// fitConfidence finds the lowest threshold from 0.6 to 0.9 above which 99.7% of the answers are right.
+func fitConfidence(votes [][]float64, truth []int, temperature float64) float64 {
+	confidences := make([]float64, len(votes))
+	for i, vote := range votes {
+		confidences[i] = slices.Max(Temper(vote, temperature))
+	}
+	for _, threshold := range []float64{0.6, 0.7, 0.8} {
+		answered, wrong := 0, 0
+		for i, confidence := range confidences {
+			if confidence >= threshold {
+				if answered++; metrics.ArgMax(votes[i]) != truth[i] {
+					wrong++
+				}
+			}
+		}
+		if metrics.Ratio(wrong, answered) <= 0.003 {
+			return threshold
+		}
+	}
+	return 0.9
+}
+
+// fitLimits sets each class's limits to quantiles of held-out distances: those of all families together,
+// or the class's own where it has enough samples to show that it is more varied than that.
+func (e *Ensemble) fitLimits(classes []Class, votes [][]float64, held Labelled, coverage float64) {
+	const enough = 20
+	a := e.atlas()
+	var pooled [2][]float64
+	own := make([][2][]float64, len(classes))
+	for i, class := range held.Truth {
+		if metrics.ArgMax(votes[i]) != class {
+			continue
+		}
+		for space, d := range a.distances(class, e.place(held.Evidence[i].Embedding)) {
+			own[class][space] = append(own[class][space], d)
+			if classes[class].Role == Family {
+				pooled[space] = append(pooled[space], d)
+			}
+		}
+	}
+	level := (1 + coverage) / 2 // the two spaces share the loss
+	for space := range pooled {
+		shared := quantile(pooled[space], level)
+		for class := range classes {
+			limit := &e.Calibration.Classes[class].Limits[space]
+			if *limit = shared; len(own[class][space]) >= enough {
+				*limit = max(shared, quantile(own[class][space], level))
+			}
+		}
+	}
+}
+
+// quantile is the conformal one: a new sample falls below it with the given
+// probability. With too few samples to reach that, it is the largest and a margin.
+func quantile(values []float64, level float64) float64 {
+	const margin, floor = 1.25, 0.05 // the floor is about the distance between near copies
+	slices.Sort(values)
+	if rank := int(math.Ceil(float64(len(values)+1) * level)); rank <= len(values) {
+		return max(floor, values[rank-1])
+	}
+	return max(floor, margin*slices.Max(append(values, 0)))
+}

@@ -1,0 +1,171 @@
+// Package model is a trained model: its file, its vote, its calibration and its verdicts.
+package model
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/malkin-project/malkin/internal/dataset"
+	"github.com/malkin-project/malkin/internal/metrics"
+	"github.com/malkin-project/malkin/internal/network"
+	"github.com/malkin-project/malkin/internal/view"
+)
+
+// Model is everything needed to classify a file, and the record of where it came from.
+type Model struct {
+	Format  int     `json:"format"`
+	Name    string  `json:"name"`
+	Classes []Class `json:"classes"`
+	// Width is how files are rendered. A model trained on images of unknown origin has none, and takes views only.
+	Width view.RowWidth `json:"row_width"`
+	Full  *Ensemble     `json:"full"`
+	// Cascade, if there is one, answers first.
+	Cascade *Cascade `json:"cascade,omitempty"`
+	// Quarantine is absent unless enough clean files were there to measure it.
+	Quarantine *Quarantine `json:"quarantine,omitempty"`
+	Card       Card        `json:"card"`
+	// Parts holds the side of the split that each sample was on, by its digest.
+	Parts map[uint64]Parts `json:"-"`
+
+	digest string
+}
+
+// Parts is a set of [dataset.Part]. A leaky split may have copies of one sample in several.
+type Parts uint8
+
+// Has reports whether a part is in the set.
+func (p Parts) Has(part dataset.Part) bool { return p>>part&1 != 0 }
+
+// Seen reports whether the sample was trained or calibrated on.
+func (p Parts) Seen() bool { return p.Has(dataset.Train) || p.Has(dataset.Validation) }
+
+// Role is what it means for a class to win.
+type Role string
+
+// The roles.
+const (
+	Family     Role = "family"
+	Benign     Role = "benign"     // the verdict is benign
+	Background Role = "background" // harmless, but too narrow a sample of the harmless to say so: the verdict is unknown
+)
+
+// Class is one of a model's outputs.
+type Class struct {
+	Name string `json:"name"`
+	Role Role   `json:"role"`
+	// Type is the family's threat type, where one is known.
+	Type string `json:"type,omitempty"`
+}
+
+// RoleByName is the role that a class has unless the user says otherwise.
+func RoleByName(name string) Role {
+	switch strings.ToLower(name[strings.LastIndex(name, "/")+1:]) {
+	case "benign", "clean", "goodware":
+		return Benign
+	case "background", "unknown":
+		return Background
+	}
+	return Family
+}
+
+// ClassOf finds the class that a label from a named set stands for, or returns -1.
+func (m *Model) ClassOf(set, label string) int {
+	for _, name := range []string{set + "/" + label, label} {
+		if i := slices.IndexFunc(m.Classes, func(c Class) bool { return strings.EqualFold(c.Name, name) }); i >= 0 {
+			return i
+		}
+	}
+	if RoleByName(label) == Family {
+		return -1
+	}
+	return slices.IndexFunc(m.Classes, func(c Class) bool { return c.Role != Family })
+}
+
+// ID is the model's name and the start of its digest, once it has been saved or loaded.
+func (m *Model) ID() string { return fmt.Sprintf("%s@%.12s", m.Name, m.digest) }
+
+// AllViews reports whether any of the model's networks reads the head and pairs views.
+func (m *Model) AllViews() bool {
+	return slices.ContainsFunc(m.Ensembles(), func(e *Ensemble) bool { return e.AllViews() })
+}
+
+// Ensembles returns the full ensemble, and then the cascade's if there is one.
+func (m *Model) Ensembles() []*Ensemble {
+	if m.Cascade == nil {
+		return []*Ensemble{m.Full}
+	}
+	return []*Ensemble{m.Full, m.Cascade.Small}
+}
+
+// Ensemble is one or more networks that vote, and their calibration.
+type Ensemble struct {
+	Members []*Member `json:"members"`
+	// Adaptive scales each member's weight by its confidence in the sample at hand.
+	Adaptive    bool        `json:"adaptive,omitempty"`
+	Calibration Calibration `json:"calibration"`
+}
+
+// AllViews reports whether any member reads the head and pairs views.
+func (e *Ensemble) AllViews() bool {
+	return slices.ContainsFunc(e.Members, func(m *Member) bool { return m.Spec.AllViews })
+}
+
+// Member is one trained network.
+type Member struct {
+	Name   string       `json:"name"`
+	Spec   network.Spec `json:"spec"`
+	Weight float64      `json:"weight"`
+	// Pretrained names the weights that training started from.
+	Pretrained string `json:"pretrained,omitempty"`
+	// Settings holds the training settings, by the names of their flags.
+	Settings map[string]string `json:"settings"`
+	History  []Epoch           `json:"history"`
+	Weights  network.Weights   `json:"-"`
+}
+
+// Epoch is one point of the training curves.
+type Epoch struct {
+	Loss               float64 `json:"loss"`
+	Accuracy           float64 `json:"accuracy"`
+	ValidationLoss     float64 `json:"validation_loss"`
+	ValidationAccuracy float64 `json:"validation_accuracy"`
+	// Kept marks the epoch whose weights the model holds.
+	Kept bool `json:"kept,omitempty"`
+}
+
+// Cascade is a small network that answers where it is sure, to spare the large ones.
+type Cascade struct {
+	Small *Ensemble `json:"small"`
+	// Threshold is the confidence from which the small network answers.
+	Threshold float64 `json:"threshold"`
+	// Answered and Agreement were measured on the validation part.
+	Answered  metrics.Rate `json:"answered"`
+	Agreement metrics.Rate `json:"agreement"`
+}
+
+// Quarantine is the confidence from which a named file is quarantined, and the evidence for it.
+type Quarantine struct {
+	Threshold      float64 `json:"threshold"`
+	CleanFiles     int     `json:"clean_files"`
+	FalsePositives int     `json:"false_positives"`
+	// Bound is the highest false-positive rate consistent with that, at 95% confidence.
+	Bound float64 `json:"bound"`
+}
+
+// Card records how a model was made and how it scored.
+type Card struct {
+	// Scope is the maker's statement of what the model does and does not know.
+	Scope  string           `json:"scope,omitempty"`
+	Recipe string           `json:"recipe"`
+	Seed   int64            `json:"seed"`
+	From   string           `json:"from,omitempty"`
+	Data   []dataset.Source `json:"data"`
+	Split  string           `json:"split"`
+	// Counts holds the classes of the training data.
+	Counts []dataset.ClassAudit `json:"counts"`
+	// ScoredOn names the part behind Scores.
+	ScoredOn string            `json:"scored_on,omitempty"`
+	Scores   *metrics.Estimate `json:"scores,omitempty"`
+	Notes    []string          `json:"notes,omitempty"`
+}

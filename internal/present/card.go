@@ -1,0 +1,124 @@
+package present
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/malkin-project/malkin/internal/dataset"
+	"github.com/malkin-project/malkin/internal/model"
+)
+
+// Card lays out a model's card.
+func Card(m *model.Model) (d Document) {
+	t := d.table("")
+	t.row("model", m.ID())
+	t.row("format", m.Format)
+	t.row("recipe", m.Card.Recipe)
+	if m.Card.From != "" {
+		t.row("fine-tuned from", m.Card.From)
+	}
+	takes := "files and views, at row width " + m.Width.String()
+	if m.CheckFiles() != nil {
+		takes = "views only: how its training images were rendered is not known"
+	}
+	t.row("takes", takes)
+	t.row("reads", map[bool]string{true: "plot, head and pairs", false: "plot"}[m.AllViews()])
+	t.row("seed", m.Card.Seed)
+	t.row("split", m.Card.Split)
+	c := m.Full.Calibration
+	t.row("calibration", fmt.Sprintf("temperature %.2f; unknown below %.2f confidence or past a class's distance limits; fitted on %d samples", c.Temperature, c.MinConfidence, c.Samples))
+	if q := m.Quarantine; q != nil {
+		t.row("quarantine", fmt.Sprintf("from %.4f confidence: %d of %d clean files, so at most %.2f%%", q.Threshold, q.FalsePositives, q.CleanFiles, 100*q.Bound))
+	} else {
+		t.row("quarantine", "never: no false-positive bound was measured on clean files")
+	}
+	if m.Cascade != nil {
+		t.row("cascade", fmt.Sprintf("the small network answers from %.4f confidence: %v", m.Cascade.Threshold, m.Cascade.Answered))
+	}
+	if m.Card.Scope != "" {
+		d.lines("Scope", m.Card.Scope)
+	}
+	t = d.table("Classes", "class", "role", "threat type")
+	for _, class := range m.Classes {
+		t.row(class.Name, class.Role, class.Type)
+	}
+	d.sources(m.Card.Data)
+	d.counts(m.Card.Counts)
+	t = d.table("Networks", "", "vote", "parameters", "epochs", "started from")
+	var settings []string
+	for _, e := range m.Ensembles() {
+		for _, member := range e.Members {
+			t.row(member.Name, fmt.Sprintf("%.2f", member.Weight), millions(member.Weights.Parameters()), len(member.History), cmp.Or(member.Pretrained, "random weights"))
+			line := []string{member.Name + ":"}
+			for _, name := range slices.Sorted(maps.Keys(member.Settings)) {
+				if value := member.Settings[name]; value != "0" && value != "false" {
+					line = append(line, name+"="+value)
+				}
+			}
+			settings = append(settings, strings.Join(line, " "))
+		}
+	}
+	d.lines("Settings", settings...)
+	d.scores("Scores on "+m.Card.ScoredOn, m.Card.Scores)
+	d.lines("Notes", m.Card.Notes...)
+	return d
+}
+
+func (d *Document) sources(sources []dataset.Source) {
+	t := d.table("Data", "set", "samples", "read as", "layout")
+	for _, s := range sources {
+		t.row(s.Name, s.Samples, s.Input, s.Layout)
+	}
+}
+
+func (d *Document) counts(classes []dataset.ClassAudit) {
+	t := d.table("Samples", "class", "all", "distinct", "train", "validation", "test")
+	for _, c := range classes {
+		t.row(c.Name, c.Samples, c.Groups, c.Train, c.Validation, c.Test, map[bool]string{false: "not independently tested"}[c.Tested])
+	}
+}
+
+// maxListed is how many findings of one kind text shows. JSON has them all.
+const maxListed = 20
+
+func (d *Document) findings(title string, n int, line func(int) string) {
+	var lines []string
+	for i := range min(n, maxListed) {
+		lines = append(lines, line(i))
+	}
+	if n > maxListed {
+		lines = append(lines, fmt.Sprintf("and %d more, which --format json lists", n-maxListed))
+	}
+	d.lines(fmt.Sprintf("%s (%d)", title, n), lines...)
+}
+
+func (d *Document) problems(problems []dataset.Problem) {
+	d.findings("Unreadable, and left out", len(problems), func(i int) string { return problems[i].Name + ": " + problems[i].Cause })
+}
+
+// Audit lays out what is known of a data set.
+func Audit(a *dataset.Audit) (d Document) {
+	t := d.table("")
+	t.row("samples", fmt.Sprintf("%d in %d classes", a.Samples, len(a.Classes)))
+	t.row("views", a.Views)
+	t.row("row width", a.Width)
+	t.row("split", a.Split)
+	t.row("copies", fmt.Sprintf("%d exact, %d near", a.ExactCopies, a.NearCopies))
+	t.row("conflicting labels", len(a.Conflicts))
+	t.row("leaks", len(a.Leaks))
+	t.row("unreadable", len(a.Unreadable))
+	d.sources(a.Sources)
+	d.counts(a.Classes)
+	d.findings("Copies with conflicting labels", len(a.Conflicts), func(i int) string {
+		return strings.Join(a.Conflicts[i].Labels, " and ") + ": " + strings.Join(a.Conflicts[i].Samples, ", ")
+	})
+	d.findings("Leaks", len(a.Leaks), func(i int) string {
+		l := a.Leaks[i]
+		return fmt.Sprintf("%s (%s) is a copy of %s (%s)", l.Sample, l.Part, l.Copy, l.CopyPart)
+	})
+	d.problems(a.Unreadable)
+	return d
+}

@@ -1,0 +1,43 @@
+package scan
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/malkin-project/malkin/internal/table"
+)
+
+var (
+	anySHA256 = regexp.MustCompile(`\b[0-9a-f]{64}\b`)
+	otherHash = regexp.MustCompile(`\b[0-9a-f]{32,}\b`)
+)
+
+// LoadAllowList reads the first SHA-256 of each line: a plain list, sha256sum's output or a table. Text after # is a comment.
+func LoadAllowList(path string) (func(sha256 string) bool, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	allowed := map[string]bool{}
+	lines := bufio.NewScanner(table.Text(f))
+	for n := 1; lines.Scan(); n++ {
+		for line := range strings.SplitSeq(strings.ToLower(lines.Text()), "\r") {
+			line, _, _ = strings.Cut(line, "#")
+			if hash := anySHA256.FindString(line); hash != "" {
+				allowed[hash] = true
+			} else if otherHash.MatchString(line) {
+				return nil, fmt.Errorf("%s: line %d holds a hash that is not a SHA-256", path, n)
+			}
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	} else if len(allowed) == 0 {
+		return nil, fmt.Errorf("%s holds no SHA-256 hashes", path)
+	}
+	return func(hash string) bool { return allowed[hash] }, nil
+}

@@ -1,0 +1,98 @@
+// Package scan turns files into results.
+package scan
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+
+	"github.com/malkin-project/malkin/internal/facts"
+	"github.com/malkin-project/malkin/internal/intake"
+	"github.com/malkin-project/malkin/internal/model"
+	"github.com/malkin-project/malkin/internal/view"
+	"github.com/malkin-project/malkin/result"
+)
+
+// Scanner classifies files with one model. It is safe for concurrent use.
+type Scanner struct {
+	*model.Classifier
+	// Facts adds hashes, sections and imports to the results, which costs more than the verdict.
+	Facts bool
+	// Allowed reports whether a SHA-256 is on the allow-list, if there is one.
+	Allowed func(sha256 string) bool
+	// Annotate, if set, may add to each classified file's result while its bytes are at hand.
+	Annotate func(context.Context, *intake.File, *result.Result, *model.Score)
+}
+
+// Files yields a result for each of the source's files, in its order.
+func (s *Scanner) Files(ctx context.Context, source intake.Source, yield func(*result.Result) error) error {
+	if err := s.CheckFiles(); err != nil {
+		return err
+	}
+	return intake.Map(ctx, source, s.File, yield)
+}
+
+// begin starts a result with what the walk found out.
+func begin(f *intake.File) *result.Result {
+	r := result.New(f.Name, f.Size)
+	if f.Err != nil {
+		r.Fail(f.Status, f.Err)
+	}
+	return r
+}
+
+// File classifies one file's bytes.
+func (s *Scanner) File(ctx context.Context, f *intake.File) *result.Result {
+	r := begin(f)
+	if !f.Readable() {
+		return r
+	}
+	if err := s.classify(ctx, f, r); err != nil {
+		r.Fail(intake.StatusOf(err), err)
+	} else if s.Allowed != nil && s.Allowed(r.SHA256) {
+		Allow(r)
+	}
+	return r
+}
+
+// Allow passes a file whose hash is on the allow-list.
+func Allow(r *result.Result) { r.Action, r.ActionReason = result.Pass, "its hash is on the allow-list" }
+
+func (s *Scanner) classify(ctx context.Context, f *intake.File, r *result.Result) (err error) {
+	data, sum := f.Reader(ctx), sha256.New()
+	tee, depth, addHashes := io.Writer(sum), facts.Glance, func(*result.Facts) {}
+	if s.Facts {
+		tee, addHashes = facts.Hashes(f.Size)
+		tee, depth = io.MultiWriter(sum, tee), facts.Structure
+	}
+	var v *view.Views
+	if r.Status == result.OK || r.Status == result.Partial {
+		v, err = view.Render(data, f.Size, s.Width, tee)
+	} else {
+		_, err = io.Copy(tee, data)
+	}
+	if err != nil {
+		return err
+	}
+	r.SHA256 = hex.EncodeToString(sum.Sum(nil))
+	report := facts.Read(data, f.Start, depth)
+	if r.Warnings = report.Warnings; s.Facts {
+		r.Facts = &report.Facts
+		addHashes(r.Facts)
+	}
+	if v == nil {
+		return nil
+	}
+	if view.LooksRendered(f.Start) {
+		r.Warnings = append(r.Warnings, "it is a grey image, scanned as bytes: if it is a rendered view of a sample, use --input views")
+	}
+	scores, err := s.Score(v)
+	if err != nil {
+		return err
+	}
+	if s.Describe(r, &scores[0]); s.Annotate != nil {
+		s.Annotate(ctx, f, r, &scores[0])
+	}
+	return nil
+}

@@ -1,0 +1,263 @@
+package train
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"slices"
+
+	. "github.com/gomlx/gomlx/core/graph"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/malkin-project/malkin/internal/attack"
+	"github.com/malkin-project/malkin/internal/engine"
+	"github.com/malkin-project/malkin/internal/metrics"
+	"github.com/malkin-project/malkin/internal/model"
+	"github.com/malkin-project/malkin/internal/network"
+	"github.com/malkin-project/malkin/internal/view"
+)
+
+// A fit is the training of one network, for one phase.
+type fit struct {
+	*run
+	name     string
+	spec     network.Spec
+	settings Settings
+	start    network.Weights
+	frozen   func(name string) bool
+	// teacher holds soft targets by sample.
+	teacher map[int][]float64
+	// keepStart makes the starting weights a candidate for the best.
+	keepStart bool
+
+	learner
+	panel        *model.Panel // runs the weights as they stand
+	classWeights []float64
+	batch, micro int
+}
+
+// train returns the best weights, and the history that led to them.
+func (f *fit) train(ctx context.Context) (network.Weights, []model.Epoch, error) {
+	c, err := f.loadCheckpoint()
+	if err != nil || c.Finished {
+		return c.best, c.History, err
+	}
+	if err := network.Trust(f.run.engine, f.spec, f.start); err != nil {
+		return nil, nil, err
+	}
+	f.batch = min(f.settings.Batch, len(f.training))
+	calls := (f.batch + cmp.Or(f.settings.MicroBatch, f.batch) - 1) / cmp.Or(f.settings.MicroBatch, f.batch)
+	f.micro = (f.batch + calls - 1) / calls
+	f.batch = calls * f.micro
+	f.classWeights = f.settings.classWeights(f.spec.Classes, f.truth(f.training))
+	f.learner = learner{engine: f.run.engine, settings: f.settings, frozen: f.frozen, accumulates: calls > 1}
+	f.forward = func(b *network.Binding, params []*Node) (network.Output, []*Node) {
+		in, more := f.spec.Input(params)
+		return f.spec.Forward(b, in), more
+	}
+	panicked := engine.Guard(func() {
+		f.restore(c.state)
+		defer f.close()
+		err = f.epochs(ctx, c)
+	})
+	return c.best, c.History, errors.Join(err, panicked)
+}
+
+func (f *fit) epochs(ctx context.Context, c *checkpoint) error {
+	runner, err := network.Bind(f.run.engine, f.spec, f.store, f.param)
+	if err != nil {
+		return err
+	}
+	defer runner.Close()
+	f.panel = &model.Panel{Ensemble: &model.Ensemble{Members: []*model.Member{{Spec: f.spec, Weight: 1}}}, Runners: []*network.Runner{runner}}
+	if f.keepStart && len(c.History) == 0 && len(f.validation) > 0 {
+		if c.Merit, _, err = f.validate(ctx); err != nil {
+			return err
+		}
+		c.best = f.start
+	}
+	for !c.Finished {
+		epoch, err := f.epoch(ctx, len(c.History))
+		if err != nil {
+			return err
+		}
+		merit := [2]float64{float64(len(c.History))} // with nothing to validate on, the latest is the best
+		if len(f.validation) > 0 {
+			var scores metrics.Scores
+			if merit, scores, err = f.validate(ctx); err != nil {
+				return err
+			}
+			epoch.ValidationLoss, epoch.ValidationAccuracy = -merit[1], scores.Accuracy
+		}
+		if epoch.Kept = c.best == nil || slices.Compare(merit[:], c.Merit[:]) > 0; epoch.Kept {
+			for i := range c.History {
+				c.History[i].Kept = false
+			}
+			c.Merit, c.best = merit, f.snapshot(weightScope)
+		}
+		c.History = append(c.History, epoch)
+		waited := len(c.History) - 1 - slices.IndexFunc(c.History, func(e model.Epoch) bool { return e.Kept })
+		c.Finished = len(c.History) >= f.settings.Epochs || f.settings.Patience > 0 && waited >= f.settings.Patience
+		if err := f.saveCheckpoint(c); err != nil {
+			return err
+		}
+		f.Progress.Notef("%s: epoch %d of %d: loss %.4f, accuracy %.4f; validation loss %.4f, accuracy %.4f",
+			f.name, len(c.History), f.settings.Epochs, epoch.Loss, epoch.Accuracy, epoch.ValidationLoss, epoch.ValidationAccuracy)
+	}
+	if len(c.History) < f.settings.Epochs {
+		f.Progress.Notef("%s: stopped early, after %d epochs without a better one", f.name, f.settings.Patience)
+	}
+	return nil
+}
+
+// validate returns the chosen metric and, to break ties, the negated loss.
+func (f *fit) validate(ctx context.Context) (merit [2]float64, scores metrics.Scores, err error) {
+	truth, predicted := f.truth(f.validation), make([]int, len(f.validation))
+	var loss, weight float64
+	err = f.set.Chunks(ctx, f.validation, func(start int, views []*view.Views) error {
+		samples, release := network.Borrow(views)
+		defer release()
+		evidence, err := f.panel.Predict(samples)
+		for i, e := range evidence {
+			p, class := e.Probabilities[0], truth[start+i]
+			predicted[start+i] = metrics.ArgMax(p)
+			loss, weight = loss-f.classWeights[class]*math.Log(max(p[class], 1e-12)), weight+f.classWeights[class]
+		}
+		return err
+	})
+	scores, loss = metrics.NewConfusion(f.spec.Classes, truth, predicted).Scores(), metrics.Ratio(loss, weight)
+	chosen := map[string]float64{"loss": -loss, "accuracy": scores.Accuracy, "macro-f1": scores.MacroF1, "weighted-f1": scores.WeightedF1}
+	return [2]float64{chosen[f.settings.Metric], -loss}, scores, err
+}
+
+// A portion is a lesson while it is being prepared.
+type portion struct {
+	lesson
+	samples []*network.Sample
+	truth   []int
+}
+
+// epoch takes one pass. Its randomness depends on the seed and the epoch alone, so a resumed run goes the same way.
+func (f *fit) epoch(ctx context.Context, epoch int) (e model.Epoch, err error) {
+	stream := func(purpose uint64) *rand.Rand {
+		return rand.New(rand.NewPCG(uint64(f.Seed), uint64(epoch)<<8|purpose))
+	}
+	if err := f.store.SetRNGStateFromSeed(stream(0).Int64()); err != nil {
+		return e, err
+	}
+	steps := (len(f.training) + f.batch - 1) / f.batch
+	ready, spare := make(chan *portion, 1), make(chan *portion, 3)
+	for range cap(spare) {
+		spare <- &portion{lesson: lesson{inputs: f.spec.NewBatch(f.micro)}}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var loader errgroup.Group
+	loader.Go(func() error {
+		defer close(ready)
+		return f.prepare(ctx, steps, stream(1), spare, ready)
+	})
+	attacker, seen := stream(2), 0
+	for p := range ready {
+		if err := f.perturb(p, attacker); err != nil {
+			return e, err
+		}
+		done, total := epoch*steps*f.batch+seen, f.settings.Epochs*steps*f.batch
+		loss, logits := f.learn(p.lesson, f.settings.rateAt(float64(done)/float64(total)))
+		if math.IsNaN(loss) || math.IsInf(loss, 0) {
+			return e, fmt.Errorf("%s: the loss is no longer finite in epoch %d; lower --lr", f.name, epoch+1)
+		}
+		e.Loss += loss / float64(steps)
+		for i, class := range p.truth {
+			if metrics.ArgMax(logits.Row(i)) == class {
+				e.Accuracy += 1 / float64(steps*f.batch)
+			}
+		}
+		seen += f.micro
+		f.Progress.Step("training "+f.name, done+f.micro, total)
+		spare <- p
+	}
+	return e, loader.Wait()
+}
+
+// prepare makes the epoch's lessons while the engine works on earlier ones. The last batch is filled up from the first.
+func (f *fit) prepare(ctx context.Context, steps int, rng *rand.Rand, spare <-chan *portion, ready chan<- *portion) error {
+	order := rng.Perm(len(f.training))
+	for step := range steps {
+		batch, weight := make([]int, f.batch), 0.0
+		for i := range batch {
+			batch[i] = f.training[order[(step*f.batch+i)%len(order)]]
+			weight += f.classWeights[f.labels[batch[i]]]
+		}
+		for start := 0; start < f.batch; start += f.micro {
+			var p *portion
+			select {
+			case p = <-spare:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+			if err := f.fill(p, batch[start:start+f.micro], weight, rng); err != nil {
+				return err
+			}
+			p.last = start+f.micro == f.batch
+			select {
+			case ready <- p:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+	return nil
+}
+
+func (f *fit) fill(p *portion, samples []int, batchWeight float64, rng *rand.Rand) error {
+	p.truth, p.targets, p.teacher = f.truth(samples), network.NewTensor(f.micro, f.spec.Classes), network.NewTensor(f.micro, f.spec.Classes)
+	for i, sample := range samples {
+		v, err := f.views(sample, rng)
+		if err != nil {
+			return err
+		}
+		if len(p.samples) == i {
+			p.samples = append(p.samples, network.NewSample(v))
+		}
+		plot := p.samples[i].Plot
+		p.samples[i].Set(&view.Views{Head: v.Head, Pairs: v.Pairs})
+		p.samples[i].Plot = plot
+		f.settings.augment(plot, v.Plot, rng)
+
+		share := f.classWeights[p.truth[i]] / batchWeight
+		for class := range f.spec.Classes {
+			p.targets.Row(i)[class] = float32(f.settings.Smoothing / float64(f.spec.Classes*f.batch))
+		}
+		p.targets.Row(i)[p.truth[i]] += float32(share * (1 - f.settings.Smoothing))
+		for class, soft := range f.teacher[sample] {
+			p.teacher.Row(i)[class] = float32(soft / float64(f.batch))
+		}
+	}
+	p.inputs.Fill(p.samples)
+	return nil
+}
+
+// views returns a sample's views, now and then with bytes added to its file.
+func (f *fit) views(sample int, rng *rand.Rand) (*view.Views, error) {
+	if path := f.set.Samples[sample].File; path != "" && rng.Float64() < f.settings.Edits {
+		if info, err := os.Stat(path); err == nil && info.Size() <= maxEdited {
+			return randomEdit(f.set.Samples[f.training[rng.IntN(len(f.training))]].File, rng).Render(path, f.set.Width, rng)
+		}
+	}
+	return f.set.Views(sample)
+}
+
+func (f *fit) perturb(p *portion, rng *rand.Rand) error {
+	steps := map[string]int{"fgsm": 1, "pgd": 5}[f.settings.Adversarial]
+	if steps == 0 {
+		return nil
+	}
+	err := attack.Gradient{Epsilon: f.settings.Epsilon, Steps: steps, RandomStart: true}.Perturb(f.panel, p.samples, p.truth, rng)
+	p.inputs.Fill(p.samples)
+	return err
+}

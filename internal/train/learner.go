@@ -1,0 +1,170 @@
+package train
+
+import (
+	"strings"
+
+	"github.com/gomlx/compute/dtypes"
+	"github.com/gomlx/compute/shapes"
+	. "github.com/gomlx/gomlx/core/graph"
+	"github.com/gomlx/gomlx/core/tensors"
+	ml "github.com/gomlx/gomlx/ml/model"
+	"github.com/gomlx/gomlx/ml/train/optimizer"
+
+	"github.com/malkin-project/malkin/internal/engine"
+	"github.com/malkin-project/malkin/internal/network"
+)
+
+// Scopes of the learner's variables; the optimiser has its own.
+const (
+	weightScope = "/weights/"
+	sumScope    = "/sums/"
+)
+
+// A forward builds a network from a graph's parameters, and returns those that are left: the targets and the teacher's.
+type forward func(*network.Binding, []*Node) (network.Output, []*Node)
+
+// A learner holds weights and the optimiser's state, and takes steps. Its methods panic as GoMLX does.
+type learner struct {
+	engine   engine.Engine
+	settings Settings
+	forward  forward
+	frozen   func(name string) bool
+	// accumulates is set when a step is made of several calls.
+	accumulates bool
+
+	store *ml.Store
+	execs [2]*ml.Exec // that only adds to the sums, and that also takes the step
+}
+
+// restore creates the variables: weights or, from a checkpoint, the whole state.
+func (l *learner) restore(state network.Weights) {
+	l.store = ml.NewStore()
+	for _, path := range sortedKeys(state) {
+		t := state[path]
+		if len(t.Data) == 1 { // one of the optimiser's scalars
+			t.Dims = nil
+		}
+		l.store.VariableWithValue(path, t.ToEngine()).SetTrainable(false)
+	}
+	for i := range l.execs {
+		l.execs[i] = ml.MustNewExec(l.engine.Backend, l.store, func(scope *ml.Scope, params []*Node) []*Node {
+			return l.graph(scope, params, i == 1)
+		})
+	}
+}
+
+// stateOf returns the state of a learner that starts from these weights.
+func stateOf(w network.Weights) network.Weights {
+	state := network.Weights{}
+	for name, t := range w {
+		state[weightScope+name] = t
+	}
+	return state
+}
+
+// snapshot copies the variables whose paths start with prefix, named without it.
+func (l *learner) snapshot(prefix string) network.Weights {
+	w := network.Weights{}
+	for v := range l.store.IterVariables() {
+		// Between steps the sums are zero, and the random state is set afresh for each epoch.
+		if name, ok := strings.CutPrefix(v.Path(), prefix); ok && v.DType() == dtypes.Float32 && !strings.HasPrefix(v.Path(), sumScope) {
+			w[name] = network.FromEngine(v.MustValue())
+		}
+	}
+	return w
+}
+
+func (l *learner) close() {
+	for _, exec := range l.execs {
+		exec.Finalize()
+	}
+	l.store.Finalize()
+}
+
+func (l *learner) param(g *Graph, p network.Param) *Node {
+	return l.store.GetVariable(weightScope + p.Name).NodeValue(g)
+}
+
+func (l *learner) graph(scope *ml.Scope, params []*Node, takeStep bool) []*Node {
+	var learnt []*ml.Variable
+	var nodes []*Node
+	out, more := l.forward(&network.Binding{
+		Param: func(g *Graph, p network.Param) *Node {
+			if !p.Statistic && (l.frozen == nil || !l.frozen(p.Name)) {
+				learnt, nodes = append(learnt, l.store.GetVariable(weightScope+p.Name).SetTrainable(true)), append(nodes, l.param(g, p))
+			}
+			return l.param(g, p)
+		},
+		Update:       func(name string, value *Node) { l.store.GetVariable(weightScope + name).SetNodeValue(value) },
+		Uniform:      func(g *Graph, shape shapes.Shape) *Node { return scope.RandomUniform(g, shape) },
+		OwnGradients: !l.engine.GPU,
+		Half:         l.engine.GPU && l.settings.Half,
+	}, params)
+	s := l.settings
+	loss := network.Objective{Aux: s.Aux, Distil: s.Distil, Temperature: s.Temperature}.Loss(out, more[0], more[1])
+	gradients := Gradient(loss, nodes...)
+	for i := 0; i < len(learnt) && l.accumulates; i++ {
+		path := sumScope + learnt[i].Name()
+		if l.store.GetVariable(path) == nil {
+			l.store.VariableWithValue(path, tensors.FromShape(learnt[i].Shape())).SetTrainable(false)
+		}
+		sum := l.store.GetVariable(path)
+		gradients[i] = Add(gradients[i], sum.NodeValue(loss))
+		if sum.SetNodeValue(gradients[i]); takeStep {
+			sum.SetNodeValue(ZerosLike(gradients[i]))
+		}
+	}
+	if takeStep {
+		l.update(scope, learnt, gradients, more[2])
+	}
+	return []*Node{loss, out.Logits}
+}
+
+func (l *learner) update(scope *ml.Scope, learnt []*ml.Variable, gradients []*Node, rate *Node) {
+	if limit := l.settings.Clip; limit > 0 {
+		squares := ScalarZero(rate.Graph(), dtypes.Float32)
+		for _, g := range gradients {
+			squares = Add(squares, ReduceAllSum(Square(g)))
+		}
+		scale := MinScalar(MulScalar(Reciprocal(AddScalar(Sqrt(squares), 1e-6)), limit), 1)
+		for i := range gradients {
+			gradients[i] = Mul(gradients[i], scale)
+		}
+	}
+	byVariable := map[*ml.Variable]*Node{}
+	for i, v := range learnt {
+		byVariable[v] = gradients[i]
+	}
+	var ordered []*Node // as the optimiser will meet the variables
+	for v := range scope.IterVariables() {
+		if g, ok := byVariable[v]; ok {
+			ordered = append(ordered, g)
+		}
+	}
+	config := optimizer.Adam()
+	if l.settings.Optimiser == "rmsprop" {
+		config = optimizer.RMSProp()
+	}
+	optimizer.LearningRateVar(scope, dtypes.Float32, 0).SetNodeValue(rate)
+	config.Epsilon(1e-8).WeightDecay(l.settings.WeightDecay).Done().(interface {
+		UpdateGraphWithGradients(*ml.Scope, []*Node, dtypes.DType)
+	}).UpdateGraphWithGradients(scope, ordered, dtypes.Float32)
+}
+
+// A lesson is the input of one call: a batch, or a part of one.
+type lesson struct {
+	inputs           network.Batch
+	targets, teacher network.Tensor
+	// last is set for the part that completes a batch.
+	last bool
+}
+
+// learn returns the lesson's share of its batch's loss, and its logits.
+func (l *learner) learn(x lesson, rate float64) (loss float64, logits network.Tensor) {
+	exec := l.execs[0]
+	if x.last {
+		exec = l.execs[1]
+	}
+	outputs := exec.MustCall(x.inputs.Args(x.targets.ToEngine(), x.teacher.ToEngine(), float32(rate))...)
+	return float64(network.FromEngine(outputs[0]).Data[0]), network.FromEngine(outputs[1])
+}

@@ -1,0 +1,107 @@
+package train
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+
+	. "github.com/gomlx/gomlx/core/graph"
+
+	"github.com/malkin-project/malkin/internal/engine"
+	"github.com/malkin-project/malkin/internal/model"
+	"github.com/malkin-project/malkin/internal/network"
+)
+
+// probe fine-tunes without the old data. The features stay as they are, so
+// the old model's prototypes remain true samples of the old classes: each
+// classifier learns the new labels while it is distilled from the old model on them.
+func (r *run) probe(ctx context.Context, m *model.Model) error {
+	old := r.From.Full
+	evidence, err := r.examine(ctx, old, r.training, "reading features")
+	if err != nil {
+		return err
+	}
+	prototypes := make([][][]float32, len(r.From.Classes))
+	for class := range prototypes {
+		prototypes[class] = old.Calibration.PrototypesOf(class)
+	}
+	for i, member := range m.Full.Members {
+		p := prober{run: r, old: old.Members[i], labelled: make([][][]float32, len(r.classes)), remembered: make([][][]float32, len(r.classes))}
+		for j, sample := range r.training {
+			p.labelled[r.labels[sample]] = append(p.labelled[r.labels[sample]], evidence[j].Members[i].Features)
+		}
+		for class, rows := range prototypes {
+			for _, row := range rows {
+				p.remembered[class] = append(p.remembered[class], old.SplitFeatures(row)[i])
+			}
+		}
+		if panicked := engine.Guard(func() { err = p.fit(ctx, member) }); err != nil || panicked != nil {
+			return errors.Join(err, panicked)
+		}
+	}
+	if err := r.calibrate(ctx, m.Full, old.Weights(), prototypes); err != nil {
+		return err
+	}
+	// The new samples cannot speak for the old classes, whose calibration the distillation has kept true.
+	now, was := &m.Full.Calibration, old.Calibration
+	now.Temperature, now.Samples = was.Temperature, now.Samples+was.Samples
+	if r.MinConfidence == 0 {
+		now.MinConfidence = was.MinConfidence
+	}
+	for class := range was.Classes {
+		now.Classes[class].Limits = was.Classes[class].Limits
+	}
+	return nil
+}
+
+type prober struct {
+	*run
+	old *model.Member
+	// Features by class: of the new samples, and of the old model's prototypes.
+	labelled, remembered [][][]float32
+}
+
+func (p *prober) fit(ctx context.Context, member *model.Member) error {
+	const batch, steps = 128, 1500
+	name := network.Archs[member.Spec.Arch].Classifier
+	s := Settings{Rate: 0.01, Schedule: "cosine", Distil: 1, Temperature: 1}
+	l := learner{engine: p.engine, settings: s, forward: func(b *network.Binding, params []*Node) (network.Output, []*Node) {
+		return network.Output{Logits: member.Spec.Classify(b, params[0])}, params[1:]
+	}}
+	start := network.Weights{}
+	start.Nest(name, member.Weights.Under(name))
+	l.restore(stateOf(start))
+	defer l.close()
+	rng := rand.New(rand.NewPCG(uint64(p.Seed), 0))
+	for step := 0; step < steps && ctx.Err() == nil; step++ {
+		x := lesson{targets: network.NewTensor(batch, len(p.classes)), teacher: network.NewTensor(batch, len(p.classes)), last: true}
+		rows := make([][]float32, batch)
+		for i := range rows {
+			class := rng.IntN(len(p.classes))
+			if own := p.labelled[class]; len(own) > 0 && (len(p.remembered[class]) == 0 || rng.IntN(2) == 0) {
+				rows[i], x.targets.Row(i)[class] = own[rng.IntN(len(own))], 1.0/batch
+				continue
+			}
+			rows[i] = between(p.remembered[class], rng)
+			for k, soft := range classify(p.old, rows[i]) {
+				x.teacher.Row(i)[k] = float32(soft / batch)
+			}
+		}
+		x.inputs = network.Batch{network.Rows(rows).ToEngine()}
+		l.learn(x, s.rateAt(float64(step)/steps))
+	}
+	for name, t := range l.snapshot(weightScope) {
+		member.Weights[name] = t
+	}
+	return ctx.Err()
+}
+
+// between returns a random point on the line through two of a class's prototypes, or a little past them.
+func between(rows [][]float32, rng *rand.Rand) []float32 {
+	point, toward, share := slices.Clone(rows[rng.IntN(len(rows))]), rows[rng.IntN(len(rows))], rng.Float32()*0.8-0.3
+	for i := range point {
+		point[i] += share * (toward[i] - point[i])
+	}
+	return point
+}

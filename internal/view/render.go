@@ -1,0 +1,182 @@
+package view
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"sync"
+)
+
+const (
+	// keptPadding is how much of a trailing run of one byte the views see.
+	keptPadding = 4096
+	chunkSize   = 256 << 10
+)
+
+// ErrShrunk reports a file that ended before its stated size.
+var ErrShrunk = errors.New("the file shrank while it was read")
+
+// Layout says where a file's bytes lie in its plot.
+type Layout struct {
+	Length int64 // bytes rendered, once padding is cut back
+	Width  int
+	Rows   int64
+	fill   byte // the byte that the cut padding repeats
+}
+
+// Measure finds the layout of a file's plot. It reads only the trailing run.
+func Measure(src io.ReaderAt, size int64, width RowWidth) (Layout, error) {
+	if size < 1 || width == UnknownWidth {
+		return Layout{}, errors.New("rendering needs a row width and at least one byte")
+	}
+	var l Layout
+	start := size // of the trailing run
+	for buf := make([]byte, 512); start > 0; {
+		block := buf[:min(int64(len(buf)), start)]
+		if err := readAt(src, block, start-int64(len(block))); err != nil {
+			return Layout{}, err
+		}
+		if start == size {
+			l.fill = block[len(block)-1]
+		}
+		if bytes.Count(block, []byte{l.fill}) < len(block) {
+			for i := len(block) - 1; block[i] == l.fill; i-- {
+				start--
+			}
+			break
+		}
+		start -= int64(len(block))
+		if len(buf) < chunkSize {
+			buf = make([]byte, 8*len(buf))
+		}
+	}
+	l.Length = min(size, start+keptPadding)
+	l.Width = width.For(l.Length)
+	l.Rows = max(1, l.Length/int64(l.Width))
+	return l, nil
+}
+
+type workspace struct {
+	chunk   [chunkSize]byte
+	pairs   pairCounts
+	resizer resizer
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
+// Render draws a file's three views in one pass and in constant memory.
+// Every byte of the file, padding included, is also written to tee, if there is one.
+func Render(src io.ReaderAt, size int64, width RowWidth, tee io.Writer) (*Views, error) {
+	l, err := Measure(src, size, width)
+	if err != nil {
+		return nil, err
+	}
+	if tee == nil {
+		tee = io.Discard
+	}
+	w := workspaces.Get().(*workspace)
+	defer workspaces.Put(w)
+	w.pairs = pairCounts{}
+	w.resizer.reset(l.Width, l.Rows)
+
+	v := &Views{Head: make([]byte, HeadSize), Width: width}
+	step := int64(chunkSize / l.Width * l.Width)
+	var last byte
+	for offset := int64(0); offset < l.Length; offset += step {
+		chunk := w.chunk[:min(step, l.Length-offset)]
+		if err := readAt(src, chunk, offset); err != nil {
+			return nil, err
+		}
+		if _, err := tee.Write(chunk); err != nil {
+			return nil, err
+		}
+		if offset == 0 {
+			copy(v.Head, chunk)
+		} else {
+			w.pairs[Cell(last, chunk[0])]++
+		}
+		w.pairs.add(chunk)
+		last = chunk[len(chunk)-1]
+		if l.Length < int64(l.Width) {
+			clear(w.chunk[len(chunk):l.Width])
+			chunk = w.chunk[:l.Width]
+		}
+		for ; len(chunk) >= l.Width; chunk = chunk[l.Width:] {
+			w.resizer.addRow(chunk[:l.Width])
+		}
+	}
+	if rest := size - l.Length; rest > 0 && tee != io.Discard {
+		for padding := bytes.Repeat([]byte{l.fill}, int(min(rest, chunkSize))); rest > 0; rest -= chunkSize {
+			if _, err := tee.Write(padding[:min(rest, chunkSize)]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	v.Plot, v.Pairs = w.resizer.finish(), w.pairs.image()
+	return v, nil
+}
+
+func readAt(src io.ReaderAt, p []byte, offset int64) error {
+	n, err := src.ReadAt(p, offset)
+	switch {
+	case n == len(p):
+		return nil
+	case errors.Is(err, io.EOF):
+		return fmt.Errorf("%w: no byte at offset %d", ErrShrunk, offset+int64(n))
+	}
+	return err
+}
+
+// Cell returns the pixel of the pairs view that counts byte a followed by byte b.
+func Cell(a, b byte) int { return int(a>>2)<<6 | int(b>>2) }
+
+type pairCounts [PairsSize]int64
+
+func (c *pairCounts) add(p []byte) {
+	const mask = PairsSize - 1
+	for ; len(p) > 8; p = p[8:] {
+		// Byte i of a and of b are the top six bits of p[i] and p[i+1].
+		a := binary.LittleEndian.Uint64(p) >> 2 & 0x3f3f3f3f3f3f3f3f
+		b := binary.LittleEndian.Uint64(p[1:]) >> 2 & 0x3f3f3f3f3f3f3f3f
+		if a == b { // a run, where eight increments of one cell would wait on each other
+			c[(a&63*65)&mask] += 8
+			continue
+		}
+		even := (a&0x00ff00ff00ff00ff)<<6 | b&0x00ff00ff00ff00ff
+		odd := (a&0xff00ff00ff00ff00)>>2 | b>>8&0x00ff00ff00ff00ff
+		c[even&mask]++
+		c[odd&mask]++
+		c[even>>16&mask]++
+		c[odd>>16&mask]++
+		c[even>>32&mask]++
+		c[odd>>32&mask]++
+		c[even>>48&mask]++
+		c[odd>>48&mask]++
+	}
+	for i := 1; i < len(p); i++ {
+		c[Cell(p[i-1], p[i])]++
+	}
+}
+
+func (c *pairCounts) image() []byte {
+	pixels := make([]byte, PairsSize)
+	largest := math.Log1p(float64(slices.Max(c[:])))
+	var known [512]byte // most counts are small, and the logarithm is the cost here
+	for i, n := range c {
+		switch {
+		case n == 0:
+		case n < int64(len(known)) && known[n] != 0:
+			pixels[i] = known[n]
+		default:
+			pixels[i] = byte(math.RoundToEven(255 * math.Log1p(float64(n)) / largest))
+			if n < int64(len(known)) {
+				known[n] = pixels[i]
+			}
+		}
+	}
+	return pixels
+}

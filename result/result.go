@@ -1,0 +1,177 @@
+// Package result defines the document that Malkin gives for each file. The
+// terminal, JSON, CSV, the HTTP API and the web page all show this one type.
+package result
+
+import (
+	_ "embed"
+	"encoding/hex"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+// Version is the value of [Result.Schema]. Fields may be added without changing it.
+const Version = 1
+
+// JSONSchema describes a [Result] in JSON Schema, draft 2020-12.
+//
+//go:embed schema.json
+var JSONSchema string
+
+// Status says how much of a file was scanned.
+type Status string
+
+// The statuses. Only OK and Partial come with a [Family].
+const (
+	OK         Status = "ok"
+	Partial    Status = "partial" // a container whose own bytes were classified, but not all of its members
+	Empty      Status = "empty"
+	TooSmall   Status = "too_small"
+	TooLarge   Status = "too_large"
+	Encrypted  Status = "encrypted"
+	Unreadable Status = "unreadable"
+)
+
+// The verdicts that name no family.
+const (
+	Unknown = "unknown"
+	Benign  = "benign"
+)
+
+// Action is what should happen to a file.
+type Action string
+
+// The actions.
+const (
+	Pass       Action = "pass"
+	Review     Action = "review"
+	Quarantine Action = "quarantine"
+)
+
+// Result is the outcome for one file or archive member.
+type Result struct {
+	Schema int `json:"schema"`
+	// Path joins an archive and its member with "!". Bytes that are not UTF-8 are written as \xNN.
+	Path string `json:"path"`
+	// PathHex is the exact path, given only where Path had to be escaped.
+	PathHex      string     `json:"path_hex,omitempty"`
+	SHA256       string     `json:"sha256,omitempty"`
+	Size         int64      `json:"size"`
+	Status       Status     `json:"status"`
+	Error        string     `json:"error,omitempty"`
+	Warnings     []string   `json:"warnings,omitempty"`
+	Family       *Family    `json:"family,omitempty"`
+	Behaviour    *Behaviour `json:"behaviour,omitempty"`
+	Action       Action     `json:"action"`
+	ActionReason string     `json:"action_reason,omitempty"`
+	Facts        *Facts     `json:"facts,omitempty"`
+}
+
+// New returns the result of a file about which nothing is known yet.
+func New(path string, size int64) *Result {
+	r := &Result{Schema: Version, Size: size, Status: OK, Action: Review}
+	r.SetPath(path)
+	return r
+}
+
+// SetPath sets Path, and PathHex where it is needed.
+func (r *Result) SetPath(path string) {
+	r.Path, r.PathHex = Escape(path), ""
+	if r.Path != path {
+		r.PathHex = hex.EncodeToString([]byte(path))
+	}
+}
+
+// Escape writes the bytes of s that are not UTF-8 as \xNN. JSON would turn them all into one character.
+func Escape(s string) string {
+	if utf8.ValidString(s) {
+		return s
+	}
+	var b strings.Builder
+	for len(s) > 0 {
+		r, n := utf8.DecodeRuneInString(s)
+		if r == utf8.RuneError && n == 1 {
+			fmt.Fprintf(&b, `\x%02x`, s[0])
+		} else {
+			b.WriteString(s[:n])
+		}
+		s = s[n:]
+	}
+	return b.String()
+}
+
+// Fail records that the file was not fully scanned, which is never a reason to pass it.
+func (r *Result) Fail(status Status, cause error) {
+	r.Status, r.Error = status, Escape(cause.Error())
+	r.Action, r.ActionReason = Review, "the file was not fully scanned"
+	if status != Partial {
+		r.Family = nil
+	}
+}
+
+// Named reports whether the verdict is a malware family.
+func (r *Result) Named() bool {
+	return r.Family != nil && r.Family.Verdict != Unknown && r.Family.Verdict != Benign
+}
+
+// Family is a model's answer.
+type Family struct {
+	// Verdict is a family, Benign or Unknown.
+	Verdict string `json:"verdict"`
+	// Best is the most probable class, whatever the verdict.
+	Best string `json:"best"`
+	// Confidence is the calibrated probability of Best.
+	Confidence float64 `json:"confidence"`
+	Reason     string  `json:"reason"`
+	// Type is the threat type of the family that Verdict names, where one is known.
+	Type string `json:"type,omitempty"`
+	// Distance is how far the file lies from what Best was trained on. Above 1, the verdict is Unknown.
+	Distance      float64            `json:"distance"`
+	Probabilities map[string]float64 `json:"probabilities"`
+	// Votes holds each branch's answer, for a model with more than one.
+	Votes []BranchVote `json:"votes,omitempty"`
+	// Gate holds the weight that the hybrid gave each backbone.
+	Gate map[string]float64 `json:"gate,omitempty"`
+	// AnsweredBy is "small" or "full" for a model with a cascade.
+	AnsweredBy string `json:"answered_by,omitempty"`
+	// Model is the model's name, "@", and the start of its digest.
+	Model string `json:"model"`
+}
+
+// BranchVote is one network's part in a soft vote.
+type BranchVote struct {
+	Branch     string  `json:"branch"`
+	Best       string  `json:"best"`
+	Confidence float64 `json:"confidence"`
+	Weight     float64 `json:"weight"`
+}
+
+// Behaviour is the LLM ensemble's answer. Its labels have no "benign".
+type Behaviour struct {
+	Label string `json:"label"`
+	// Stage is the step of the vote that decided.
+	Stage string `json:"stage"`
+	// Meaning states what the label does and does not say.
+	Meaning string `json:"meaning"`
+	Votes   []Vote `json:"votes"`
+	// Truncated is set when the sample did not fit the budget of the prompt.
+	Truncated bool `json:"truncated,omitempty"`
+	// AddressesModel is set when the sample holds text that seems meant for a language model.
+	AddressesModel bool `json:"addresses_model,omitempty"`
+}
+
+// Vote is one language model's answer.
+type Vote struct {
+	Voter  string  `json:"voter"`
+	Weight float64 `json:"weight"`
+	// Status is "voted", "abstained" or "not_needed".
+	Status string `json:"status"`
+	Label  string `json:"label,omitempty"`
+	// Reason says why the voter abstained.
+	Reason string `json:"reason,omitempty"`
+	// Failed marks an abstention because the service gave no answer at all.
+	Failed       bool  `json:"failed,omitempty"`
+	Cached       bool  `json:"cached,omitempty"`
+	InputTokens  int64 `json:"input_tokens,omitempty"`
+	OutputTokens int64 `json:"output_tokens,omitempty"`
+}
