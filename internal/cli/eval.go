@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/malkin-project/malkin/internal/durable"
 	"github.com/malkin-project/malkin/internal/evaluate"
 	"github.com/malkin-project/malkin/internal/present"
 )
@@ -39,7 +40,7 @@ func (a *app) evalCommand() *cobra.Command {
 	f.StringVar(&filler, "filler", "", "take the added bytes from this `file` (default: random bytes)")
 
 	c.RunE = func(c *cobra.Command, paths []string) error {
-		err := cmp.Or(o.Attacks.Check(), checkOutput(page, append(paths, models.path)...))
+		err := cmp.Or(o.Attacks.Check(), durable.Check(page, append(paths, models.path)...))
 		if err == nil && filler != "" {
 			o.Attacks.Filler, err = os.ReadFile(filler)
 		}
@@ -58,6 +59,12 @@ func (a *app) evalCommand() *cobra.Command {
 		report, err := evaluate.Run(c.Context(), classifier, set, o)
 		if err != nil {
 			return err
+		}
+		if page != "" {
+			if err := durable.Write(page, present.EvaluationPage(report).Write); err != nil {
+				return err
+			}
+			a.notef("wrote %s", page)
 		}
 		return a.report(format, report, present.Evaluation(report))
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/malkin-project/malkin/internal/intake"
 	"github.com/malkin-project/malkin/internal/model"
 	"github.com/malkin-project/malkin/internal/present"
+	"github.com/malkin-project/malkin/internal/train"
 	"github.com/malkin-project/malkin/internal/view"
 	"github.com/malkin-project/malkin/starter"
 )
@@ -138,7 +138,7 @@ func splitFlags(c *cobra.Command, s *dataset.Splitter) {
 		s.Shares, err = dataset.ParseShares(text)
 		return err
 	}}, "split", "the shares of the training, validation and test parts")
-	c.Flags().Int64Var(&s.Seed, "seed", 1, "the seed of the split, the starting weights and the augmentation")
+	c.Flags().Int64Var(&s.Seed, "seed", train.DefaultSeed, "the seed of the split, the starting weights and the augmentation")
 	c.Flags().BoolVar(&s.Ungrouped, "ungrouped", false, "split as the papers do, with copies on both sides (leaky)")
 }
 
@@ -156,30 +156,4 @@ func (a *app) report(format reportFormat, data any, document present.Document) e
 		return present.JSON(a.stdout, data)
 	}
 	return document.Text(a.stdout)
-}
-
-// checkOutput fails now, and not after hours of work, if a file cannot be written or would replace an input.
-func checkOutput(path string, inputs ...string) error {
-	if path == "" {
-		return nil
-	}
-	if out, err := os.Stat(path); err == nil {
-		for _, input := range inputs {
-			if in, err := os.Stat(input); err == nil && os.SameFile(in, out) {
-				return fmt.Errorf("cannot write %s: it is one of the inputs", path)
-			}
-		}
-		if out.IsDir() {
-			return fmt.Errorf("cannot write %s: it is a folder", path)
-		}
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
-	}
-	probe, err := os.CreateTemp(filepath.Dir(path), ".malkin-")
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
-	}
-	_ = probe.Close()
-	return os.Remove(probe.Name())
 }

@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"reflect"
 	"strings"
 
@@ -109,10 +107,10 @@ func (t *trainFlags) prepare(paths []string) (err error) {
 	if err == nil && t.types != "" {
 		t.Threats, err = model.LoadThreats(t.types)
 	}
-	if t.output != "" {
-		t.Name, t.Checkpoints = cmp.Or(t.Name, strings.TrimSuffix(filepath.Base(t.output), filepath.Ext(t.output))), t.output+".checkpoints"
+	if err != nil {
+		return err
 	}
-	return cmp.Or(err, t.Check(), checkOutput(t.output, paths...))
+	return t.Prepare(t.output, paths)
 }
 
 func (t *trainFlags) run(c *cobra.Command, a *app, paths []string) error {

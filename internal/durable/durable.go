@@ -61,3 +61,30 @@ func SyncDir(path string) error {
 	}
 	return errors.Join(dir.Sync(), dir.Close())
 }
+
+// Check fails now, and not after hours of work, if a file cannot be written or would replace an input.
+// It makes the file's folder. An empty path passes.
+func Check(path string, inputs ...string) error {
+	if path == "" {
+		return nil
+	}
+	if out, err := os.Stat(path); err == nil {
+		for _, input := range inputs {
+			if in, err := os.Stat(input); err == nil && os.SameFile(in, out) {
+				return fmt.Errorf("cannot write %s: it is one of the inputs", path)
+			}
+		}
+		if out.IsDir() {
+			return fmt.Errorf("cannot write %s: it is a folder", path)
+		}
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	probe, err := os.CreateTemp(filepath.Dir(path), TempPrefix)
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	_ = probe.Close()
+	return os.Remove(probe.Name())
+}

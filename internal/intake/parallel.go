@@ -17,7 +17,9 @@ func Map[T any](ctx context.Context, source Source, work func(context.Context, *
 	workers := runtime.GOMAXPROCS(0)
 	// Outcomes are small, so many may queue behind one slow file; open files may not.
 	jobs, pending := make(chan job, workers), make(chan chan T, 64*workers)
-	group, ctx := errgroup.WithContext(ctx)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var group errgroup.Group
 	group.Go(func() error {
 		defer close(pending)
 		defer close(jobs)
@@ -42,17 +44,20 @@ func Map[T any](ctx context.Context, source Source, work func(context.Context, *
 			return nil
 		})
 	}
-	group.Go(func() error {
-		for done := range pending {
-			outcome := <-done
-			if err := ctx.Err(); err != nil { // the outcome may be of a read that was cut short
-				return err
-			}
-			if err := emit(outcome); err != nil {
-				return err
-			}
+	// emit runs on the caller's goroutine, as the body of a range loop must.
+	var err error
+	for done := range pending {
+		outcome := <-done
+		if err = ctx.Err(); err == nil { // otherwise the outcome may be of a read that was cut short
+			err = emit(outcome)
 		}
-		return nil
-	})
-	return group.Wait()
+		if err != nil {
+			break
+		}
+	}
+	cancel()
+	if walkErr := group.Wait(); err == nil {
+		return walkErr
+	}
+	return err
 }

@@ -42,6 +42,18 @@ func Bytes(name string, data io.ReaderAt, size int64, o Options) Source {
 	}
 }
 
+// Whole returns one file that the caller holds. A container is not opened, and so is partial.
+func Whole(ctx context.Context, name string, data io.ReaderAt, size int64, limits Limits) *File {
+	f, b, container := &File{Name: name, Size: size, data: data}, new(budget), false
+	newWalker(ctx, Options{Limits: limits, Open: func(*File) bool { container = true; return false }}, nil).examine(f, b, 0)
+	if b.stop != nil {
+		return f.fail(b.stop)
+	} else if container && f.Err == nil {
+		f.Status, f.Err = result.Partial, errors.New("it is a container, and its members were not scanned")
+	}
+	return f
+}
+
 type walker struct {
 	Options
 	ctx   context.Context

@@ -58,12 +58,8 @@ func (m *Model) Export(dir string) (paths []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	var labels []string
-	for _, class := range m.Classes {
-		labels = append(labels, class.Name)
-	}
 	paths = append(paths, "labels.json", "preprocessing.json")
-	files["labels.json"], _ = json.MarshalIndent(labels, "", " ") // plain data, which always encodes
+	files["labels.json"], _ = json.MarshalIndent(m.ClassNames(), "", " ") // plain data, which always encodes
 	files["preprocessing.json"], _ = json.MarshalIndent(map[string]any{
 		"row_width": m.Width, "plot_side": view.PlotSide, "networks": networks,
 		"adaptive_vote": m.Full.Adaptive, "temperature": m.Full.Calibration.Temperature,

@@ -169,3 +169,11 @@ type Card struct {
 	Scores   *metrics.Estimate `json:"scores,omitempty"`
 	Notes    []string          `json:"notes,omitempty"`
 }
+
+// ClassNames returns the names of the classes.
+func (m *Model) ClassNames() (names []string) {
+	for _, class := range m.Classes {
+		names = append(names, class.Name)
+	}
+	return names
+}

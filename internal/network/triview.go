@@ -8,7 +8,11 @@ import (
 // triview is Malkin's own small network: one short branch for each view, and a classifier over all three.
 func triview(s Scope, spec Spec, in Input) (out Output) {
 	x := s.bands(spec, in.Plot)
-	for i, width := range []int{16, 32, 48, 64, 64} {
+	widths := []int{16, 32, 64, 96, 128}
+	if spec.AllViews || spec.Narrow { // beside the other views, a wider branch costs time and adds nothing
+		widths = []int{16, 16, 32, 32, 32}
+	}
+	for i, width := range widths {
 		x = relu(s.In("plot", i, "bn").batchNorm(s.In("plot", i, "conv").conv(x, width, 3, 2)))
 		if i > 0 {
 			out.Stages = append(out.Stages, Stage{Node: x, Grid: channelsFirst})
@@ -16,7 +20,7 @@ func triview(s Scope, spec Spec, in Input) (out Output) {
 	}
 	// Height is position in the file and is kept; width is only position in a row.
 	b, c, h, _ := dims4(x)
-	plot := s.In("plot", "fc").linear(Reshape(ReduceMean(x, 3), b, c*h), pick(spec, 64, 16), activation.TypeRelu)
+	plot := s.In("plot", "fc").linear(Reshape(ReduceMean(x, 3), b, c*h), widths[4], activation.TypeRelu)
 	if !spec.AllViews {
 		out.Features = plot
 		out.Logits = s.In("fc").linear(s.dropout(plot, 0.2), spec.Classes)
@@ -25,10 +29,11 @@ func triview(s Scope, spec Spec, in Input) (out Output) {
 
 	head := s.In("head", "fc").linear(in.Head, pick(spec, 64, 16), activation.TypeRelu)
 	pairs := Sub(in.Pairs, ReduceAndKeep(in.Pairs, ReduceMean, 1))
-	pairs = Mul(pairs, MulScalar(Rsqrt(AddScalar(ReduceAndKeep(Square(pairs), ReduceMean, 1), 1e-4)), 0.25))
+	pairs = Mul(pairs, MulScalar(Rsqrt(AddScalar(ReduceAndKeep(Square(pairs), ReduceMean, 1), 1e-4)), 0.1))
 	pairs = s.In("pairs", "fc").linear(pairs, pick(spec, 128, 16), activation.TypeRelu)
 
-	views := []*Node{plot, head, pairs}
+	// The plot is the easiest view to learn by heart, and would otherwise drown the others.
+	views := []*Node{MulScalar(plot, 0.25), head, pairs}
 	out.Features = Concatenate(views, 1)
 	for i, name := range []string{"plot", "head", "pairs"} {
 		views[i] = s.dropout(views[i], 0.2)

@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/malkin-project/malkin/internal/dataset"
+	"github.com/malkin-project/malkin/internal/durable"
 	"github.com/malkin-project/malkin/internal/engine"
 	"github.com/malkin-project/malkin/internal/evaluate"
 	"github.com/malkin-project/malkin/internal/model"
@@ -105,8 +107,22 @@ func (r *run) note(format string, args ...any) {
 	r.Progress.Notef(format, args...)
 }
 
-// Check reports what is wrong with the options, before any data is read.
-func (o Options) Check() error {
+// DefaultSeed is the seed of a run that names none.
+const DefaultSeed = 1
+
+// Prepare names the model and its checkpoints after its file, if there is
+// one, and reports all that is wrong before any data is read.
+func (o *Options) Prepare(output string, data []string) error {
+	if output != "" {
+		o.Name, o.Checkpoints = cmp.Or(o.Name, strings.TrimSuffix(filepath.Base(output), filepath.Ext(output))), output+".checkpoints"
+	}
+	if err := o.check(); err != nil {
+		return err
+	}
+	return durable.Check(output, data...)
+}
+
+func (o Options) check() error {
 	if _, err := o.architectures(); err != nil {
 		return err
 	} else if o.Coverage < 0 || o.Coverage > 1 || o.MinConfidence < 0 || o.MinConfidence > 1 || o.MaxFalsePositives < 0 || o.MaxFalsePositives > 1 {
@@ -178,7 +194,7 @@ func CrossValidate(ctx context.Context, set *dataset.Set, k int, o Options) (*ev
 }
 
 func runSplit(ctx context.Context, set *dataset.Set, o Options, split, prefix string) (*Outcome, error) {
-	if err := o.Check(); err != nil {
+	if err := o.check(); err != nil {
 		return nil, err
 	}
 	r := &run{Options: o, set: set, prefix: prefix, training: set.In(dataset.Train), validation: set.In(dataset.Validation)}

@@ -1,0 +1,155 @@
+package explain
+
+import (
+	"cmp"
+	"encoding/hex"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/malkin-project/malkin/internal/facts"
+	"github.com/malkin-project/malkin/internal/view"
+	"github.com/malkin-project/malkin/result"
+)
+
+const (
+	maxRegions = 8
+	maxBins    = 4096
+	minBin     = 32 // bytes
+)
+
+// findRegions lets each view propose ranges, and ranks them all by one measure: how far the log odds fall without them.
+func (x *explainer) findRegions() error {
+	var proposed []result.Region
+	if x.panel.AllViews() {
+		scores, bin, err := x.tracePairs()
+		if err != nil {
+			return err
+		}
+		proposed = x.peaks("pairs", scores, float64(bin))
+		if len(x.Fields) > 0 {
+			proposed = append(proposed, result.Region{View: "head", Length: min(view.HeadSize, x.Layout.Length)})
+		}
+	}
+	// A map is blurred over many rows, so it proposes only where it has a real share of the evidence.
+	if x.Views["plot"] >= 0.25 {
+		rows := make([]float64, view.PlotSide)
+		for i, heat := range x.Overall().Values {
+			rows[i/view.PlotSide] += float64(heat)
+		}
+		proposed = append(proposed, x.peaks("plot", rows, float64(x.Layout.Rows)*float64(x.Layout.Width)/view.PlotSide)...)
+	}
+	before, err := x.without()
+	for i := 0; i < len(proposed) && err == nil; i++ {
+		var after blanked
+		after, err = x.without(proposed[i])
+		proposed[i].Weight = before.odds - after.odds
+	}
+	if err != nil {
+		return err
+	}
+	// Of two ranges that overlap, the one that does more for its size is the better account.
+	density := func(r result.Region) float64 { return r.Weight / math.Sqrt(float64(r.Length)) }
+	slices.SortStableFunc(proposed, func(a, b result.Region) int { return cmp.Compare(density(b), density(a)) })
+	for _, r := range proposed {
+		if r.Weight > 0 && !overlaps(r, x.Regions) && len(x.Regions) < maxRegions {
+			x.Regions = append(x.Regions, r)
+		}
+	}
+	slices.SortStableFunc(x.Regions, func(a, b result.Region) int { return cmp.Compare(b.Weight, a.Weight) })
+	weights := make([]float64, len(x.Regions))
+	for i, r := range x.Regions {
+		weights[i] = r.Weight
+	}
+	normalise(weights)
+	for i := range x.Regions {
+		x.Regions[i].Weight = weights[i]
+		x.describe(&x.Regions[i])
+	}
+	return nil
+}
+
+// tracePairs hands each cell's part in the evidence back to the places where its pairs occur, summed over bins of the file.
+func (x *explainer) tracePairs() (scores []float64, bin int64, err error) {
+	length := x.Layout.Length
+	bin = max(minBin, (length+maxBins-1)/maxBins)
+	eachPair := func(f func(offset int64, cell int)) error {
+		buffer := make([]byte, 64<<10)
+		for offset := int64(0); offset+1 < length; offset += int64(len(buffer) - 1) {
+			chunk := buffer[:min(int64(len(buffer)), length-offset)]
+			if _, err := io.ReadFull(io.NewSectionReader(x.data, offset, length), chunk); err != nil {
+				return err
+			}
+			for i := 1; i < len(chunk); i++ {
+				f(offset+int64(i), view.Cell(chunk[i-1], chunk[i]))
+			}
+		}
+		return nil
+	}
+	var worth [view.PairsSize]float64
+	if err := eachPair(func(_ int64, cell int) { worth[cell]++ }); err != nil {
+		return nil, 0, err
+	}
+	for cell, count := range worth {
+		worth[cell] = float64(x.pairSlopes[cell]) / (1 + count) // a pixel is the logarithm of 1 + count
+	}
+	scores = make([]float64, (length+bin-1)/bin)
+	return scores, bin, eachPair(func(offset int64, cell int) { scores[offset/bin] += worth[cell] })
+}
+
+// peaks returns the stretches of scores that stand out most, as ranges of a file in which a score covers unit bytes.
+//
+// It scans for the stretch whose excess over the mean is the largest for the
+// square root of its length, which is the most likely place of a raised level
+// in noise. It then levels that stretch, and scans again.
+func (x *explainer) peaks(source string, scores []float64, unit float64) (regions []result.Region) {
+	const count, minExcess = 5, 0.25
+	sums, first := make([]float64, len(scores)+1), 0.0
+	for range count {
+		for i, s := range scores {
+			sums[i+1] = sums[i] + s
+		}
+		mean := sums[len(scores)] / float64(len(scores))
+		best, from, to := 0.0, 0, 0
+		for n := 1; n <= max(1, len(scores)/3); n += 1 + n/32 {
+			for i := 0; i+n <= len(scores); i++ {
+				if excess := (sums[i+n] - sums[i] - mean*float64(n)) / math.Sqrt(float64(n)); excess > best {
+					best, from, to = excess, i, i+n
+				}
+			}
+		}
+		if first = max(first, best); best <= minExcess*first {
+			break
+		}
+		for i := from; i < to; i++ {
+			scores[i] = mean
+		}
+		offset := int64(float64(from) * unit)
+		if end := min(int64(math.Ceil(float64(to)*unit)), x.Layout.Length); end > offset {
+			regions = append(regions, result.Region{View: source, Offset: offset, Length: end - offset})
+		}
+	}
+	return regions
+}
+
+// describe says what lies in a region.
+func (x *explainer) describe(r *result.Region) {
+	const maxRead, maxListed, maxText, previewSize = 1 << 20, 20, 200, 96
+	content := make([]byte, min(r.Length, maxRead))
+	_, _ = x.data.ReadAt(content, r.Offset) // it has been read several times over by now
+	r.Section, r.Preview = x.facts.SectionAt(r.Offset+r.Length/2), hex.EncodeToString(content[:min(len(content), previewSize)])
+	r.Strings, r.Imports = []string{}, []string{}
+	for _, text := range facts.Strings(content, 6) {
+		r.Strings = append(r.Strings, text[:min(len(text), maxText)])
+	}
+	// Short strings in code are mostly chance.
+	slices.SortStableFunc(r.Strings, func(a, b string) int { return min(len(b), 16) - min(len(a), 16) })
+	r.Strings = slices.Compact(r.Strings[:min(len(r.Strings), maxListed)])
+	for _, library := range x.facts.Libraries {
+		for _, function := range library.Functions {
+			if function.Offset >= r.Offset && function.Offset < r.Offset+r.Length {
+				r.Imports = append(r.Imports, library.Name+"!"+function.Name)
+			}
+		}
+	}
+}

@@ -1,0 +1,170 @@
+package present
+
+import (
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"html/template"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/malkin-project/malkin/internal/explain"
+	"github.com/malkin-project/malkin/internal/view"
+	"github.com/malkin-project/malkin/result"
+)
+
+// Share is a name and its part of a whole.
+type Share struct {
+	Name  string
+	Value float64
+}
+
+// ranked returns the five largest shares, largest first.
+func ranked(shares map[string]float64) (top []Share) {
+	for _, name := range slices.Sorted(maps.Keys(shares)) {
+		top = append(top, Share{name, shares[name]})
+	}
+	slices.SortStableFunc(top, func(a, b Share) int { return cmp.Compare(b.Value, a.Value) })
+	return top[:min(len(top), 5)]
+}
+
+func checkText(c *result.Check) string {
+	return fmt.Sprintf("Blanking the top %d regions (%d bytes) lowers the probability by %.1f points and the log odds by %.2f; random regions of the same size, by %.1f points and %.2f.",
+		c.Regions, c.Bytes, 100*c.Drop, c.LogOddsDrop, 100*c.RandomDrop, c.RandomLogOddsDrop)
+}
+
+// Explanation lays out an explanation for a terminal.
+func Explanation(e *explain.Explanation) (d Document) {
+	brief := *e.Result
+	brief.Facts = nil
+	d.lines("", resultLines(&brief, false)...)
+	d.lines("Notes", e.Notes...)
+	t := d.table(fmt.Sprintf("Evidence for %s (%s), by view", e.Class, Percent(e.Probability)))
+	for _, share := range ranked(e.Views) {
+		t.row(share.Name, fmt.Sprintf("%.0f%%", 100*share.Value))
+	}
+	t = d.table("Regions", "offset", "length", "section", "weight", "view", "holds")
+	for _, r := range e.Regions {
+		holds := []rune(strings.Join(slices.Concat(r.Imports, r.Strings), " "))
+		t.row(fmt.Sprintf("%#x", r.Offset), r.Length, r.Section, fmt.Sprintf("%.2f", r.Weight), r.View, string(holds[:min(len(holds), 50)]))
+	}
+	t = d.table("Header fields", "field", "offset", "weight", "value")
+	for _, f := range e.Fields {
+		t.row(f.Name, fmt.Sprintf("%#x", f.Offset), fmt.Sprintf("%.2f", f.Weight), f.Value)
+	}
+	if e.Check != nil {
+		d.lines("Check", checkText(e.Check))
+	}
+	return d
+}
+
+// Shown is an explanation as the "explanation" template takes it.
+type Shown struct{ *explain.Explanation }
+
+// Picture is an image and its caption.
+type Picture struct {
+	Title string
+	URL   template.URL
+}
+
+// Plot returns the plot.
+func (s Shown) Plot() template.URL { return dataURL(s.Images.Gray(view.Plot)) }
+
+// Hot returns the plot under the whole model's heat.
+func (s Shown) Hot() template.URL {
+	return dataURL(overlay(s.Images.Gray(view.Plot), s.Overall().Values))
+}
+
+// Others returns the head and pairs views, if the model read them.
+func (s Shown) Others() []Picture {
+	if s.PairsHeat == nil {
+		return nil
+	}
+	return []Picture{
+		{"head", dataURL(s.Images.Gray(view.Head))}, {"pairs", dataURL(s.Images.Gray(view.Pairs))},
+		{"pairs that count", dataURL(overlay(s.Images.Gray(view.Pairs), s.PairsHeat))},
+	}
+}
+
+// Grid returns every branch's map at every stage.
+func (s Shown) Grid() (pictures []Picture) {
+	for _, h := range s.Heat {
+		pictures = append(pictures, Picture{fmt.Sprintf("%s, stage %d", h.Branch, h.Stage), dataURL(overlay(s.Images.Gray(view.Plot), h.Values))})
+	}
+	return pictures
+}
+
+// band places a range of the file on the plot.
+func (s Shown) band(offset, length int64, text string) Mark {
+	scale := view.PlotSide / float64(s.Layout.Rows*int64(s.Layout.Width))
+	top := min(float64(offset)*scale, view.PlotSide)
+	return Mark{Y: top, Height: max(1.5, min(float64(length)*scale, view.PlotSide-top)), Text: text}
+}
+
+// spaced blanks the labels that would overlap the one above.
+func spaced(marks []Mark) []Mark {
+	slices.SortStableFunc(marks, func(a, b Mark) int { return cmp.Compare(a.Y, b.Y) })
+	for i, last := 0, -99.0; i < len(marks); i++ {
+		if marks[i].Y-last < 8 {
+			marks[i].Text = ""
+		} else {
+			last = marks[i].Y
+		}
+	}
+	return marks
+}
+
+// Sections returns the sections' places on the plot.
+func (s Shown) Sections() (marks []Mark) {
+	if s.Facts == nil {
+		return nil
+	}
+	for _, section := range append(slices.Clip(s.Facts.Sections), orZero(s.Facts.Overlay)) {
+		if m := s.band(section.Offset, section.Size, section.Name); m.Height >= 3 && m.Y < view.PlotSide {
+			marks = append(marks, m)
+		}
+	}
+	return spaced(marks)
+}
+
+// Bands returns the regions' places on the plot.
+func (s Shown) Bands() (marks []Mark) {
+	for i, r := range s.Regions {
+		marks = append(marks, s.band(r.Offset, r.Length, fmt.Sprint(i+1)))
+	}
+	return spaced(marks)
+}
+
+// EntropyLine returns the points of the entropy curve, 0 to 8 bits across 64 units, down the plot.
+func (s Shown) EntropyLine() string {
+	points := "0,0 "
+	for i, e := range s.Entropy {
+		n := float64(len(s.Entropy))
+		points += fmt.Sprintf("%.1f,%.1f %.1f,%.1f ", 8*e, float64(i)*view.PlotSide/n, 8*e, float64(i+1)*view.PlotSide/n)
+	}
+	return points + "0,224"
+}
+
+// CheckText words the check.
+func (s Shown) CheckText() string { return checkText(s.Check) }
+
+// Dump shows a region's first bytes as a hex editor would.
+func (Shown) Dump(r result.Region) string {
+	data, _ := hex.DecodeString(r.Preview) // which explain encoded
+	var out strings.Builder
+	for i, line := range slices.Collect(strings.Lines(hex.Dump(data))) {
+		fmt.Fprintf(&out, "%08x%s", r.Offset+16*int64(i), line[8:])
+	}
+	return out.String()
+}
+
+// ExplanationPage writes one self-contained page, with the explanations side by side.
+func ExplanationPage(w io.Writer, all []*explain.Explanation) error {
+	var shown []Shown
+	for _, e := range all {
+		shown = append(shown, Shown{e})
+	}
+	return pages().ExecuteTemplate(w, "explanations", shown)
+}

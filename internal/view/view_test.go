@@ -1,0 +1,122 @@
+package view_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"image"
+	"image/png"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	kit "github.com/malkin-project/malkin/internal/testkit"
+	"github.com/malkin-project/malkin/internal/view"
+)
+
+func render(data []byte, width view.RowWidth) *view.Views {
+	return kit.Must(view.Render(bytes.NewReader(data), int64(len(data)), width, nil))
+}
+
+func greyFile(path string) *image.Gray {
+	return kit.Must(png.Decode(bytes.NewReader(kit.Must(os.ReadFile(path))))).(*image.Gray)
+}
+
+func TestRenderAgainstPillow(t *testing.T) {
+	paths := kit.Must(filepath.Glob("testdata/render/*.png"))
+	if len(paths) == 0 {
+		t.Fatal("no reference vectors")
+	}
+	for _, path := range paths {
+		var size, padding int
+		var text string
+		var width view.RowWidth
+		kit.Must(fmt.Sscan(strings.NewReplacer("_", " ", ".png", "").Replace(filepath.Base(path)), &size, &padding, &text))
+		kit.Check(width.UnmarshalText([]byte(text)))
+		data := kit.Bytes("file", size)
+		for i := range data {
+			data[i] &= []byte{255, 15, 0, 0xf0, 127}[i/700%5]
+		}
+		v, want := render(append(data, bytes.Repeat([]byte{0xcc}, padding)...), width), greyFile(path).Pix
+		for i, p := range v.Plot {
+			if gap := int(p) - int(want[i]); gap < -1 || gap > 1 {
+				t.Fatalf("%s: pixel %d of the plot is %d, and Pillow's %d", path, i, p, want[i])
+			}
+		}
+		if !bytes.Equal(slices.Concat(v.Head, v.Pairs), want[view.PlotSize:]) {
+			t.Errorf("%s: the head or the pairs differ from NumPy's", path)
+		}
+	}
+}
+
+func TestEveryKindOfImageGivesPillowsGrey(t *testing.T) {
+	for _, name := range []string{"rgb", "rgba", "grey-alpha", "palette", "16-bit", "1-bit"} {
+		data, want := kit.Must(os.ReadFile("testdata/decode/"+name+".png")), greyFile("testdata/decode/"+name+".want.png")
+		var v view.Views
+		kit.Check(v.Decode(view.Plot, bytes.NewReader(data), int64(len(data))))
+		if !bytes.Equal(v.Plot, view.Resize(want.Pix, want.Stride)) {
+			t.Errorf("%s: the grey values differ", name)
+		}
+	}
+}
+
+func TestPaddingChangesNothingAndTheTeeGetsEveryByte(t *testing.T) {
+	kit.Property(t, func(t *rapid.T) {
+		body := kit.Bytes(rapid.String().Draw(t, "seed"), rapid.IntRange(0, 300_000).Draw(t, "size"))
+		fill, width := []byte{rapid.Byte().Draw(t, "fill")}, view.RowWidth(rapid.SampledFrom([]int{-1, 1, 7, 256, 1000}).Draw(t, "width"))
+		padded := slices.Concat(body, bytes.Repeat(fill, rapid.IntRange(4097, 600_000).Draw(t, "padding")))
+		var tee bytes.Buffer
+		v := kit.Must(view.Render(bytes.NewReader(padded), int64(len(padded)), width, &tee))
+		if v.Digest() != render(slices.Concat(body, bytes.Repeat(fill, 4096)), width).Digest() || !bytes.Equal(tee.Bytes(), padded) {
+			t.Fatal("the views or the tee depend on the padding")
+		}
+	})
+}
+
+type stripes struct{}
+
+func (stripes) ReadAt(p []byte, offset int64) (int, error) {
+	clear(p)
+	p[len(p)-1] = byte(offset>>20) | 1
+	return len(p), nil
+}
+
+func TestMemoryDoesNotGrowWithTheFile(t *testing.T) {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	kit.Must(view.Render(stripes{}, 256<<20, view.DefaultWidth, io.Discard))
+	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 2<<20 {
+		t.Errorf("256 MiB took %d bytes to render", after.TotalAlloc-before.TotalAlloc)
+	}
+}
+
+func TestAPlotKeepsItsRowWidth(t *testing.T) {
+	for _, width := range []view.RowWidth{view.Nataraj, 16384} {
+		v := render(kit.Bytes("a", 9000), width)
+		var back view.Views
+		for kind := range view.Pairs + 1 {
+			data := kit.Must(v.Encode(kind))
+			kit.Check(back.Decode(kind, bytes.NewReader(data), int64(len(data))))
+		}
+		if back.Width != width || back.Digest() != v.Digest() {
+			t.Errorf("views at width %v came back changed, at width %v", width, back.Width)
+		}
+	}
+}
+
+func TestAnImageThatClaimsToBeHugeIsRefused(t *testing.T) {
+	data := kit.Must(render(kit.Bytes("a", 100), 8).Encode(view.Plot))
+	binary.BigEndian.PutUint64(data[16:], 60_000<<32|60_000)
+	binary.BigEndian.PutUint32(data[29:], crc32.ChecksumIEEE(data[12:29]))
+	if err := new(view.Views).Decode(view.Plot, bytes.NewReader(data), int64(len(data))); !errors.Is(err, view.ErrHuge) {
+		t.Errorf("got %v", err)
+	}
+}
