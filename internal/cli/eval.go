@@ -60,13 +60,7 @@ func (a *app) evalCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if page != "" {
-			if err := durable.Write(page, present.EvaluationPage(report).Write); err != nil {
-				return err
-			}
-			a.notef("wrote %s", page)
-		}
-		return a.report(format, report, present.Evaluation(report))
+		return cmp.Or(a.writePage(page, present.EvaluationPage(report)), a.report(format, report, present.Evaluation(report)))
 	}
 	return c
 }

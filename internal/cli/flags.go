@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/malkin-project/malkin/internal/dataset"
+	"github.com/malkin-project/malkin/internal/durable"
 	"github.com/malkin-project/malkin/internal/engine"
 	"github.com/malkin-project/malkin/internal/intake"
 	"github.com/malkin-project/malkin/internal/model"
@@ -156,4 +157,15 @@ func (a *app) report(format reportFormat, data any, document present.Document) e
 		return present.JSON(a.stdout, data)
 	}
 	return document.Text(a.stdout)
+}
+
+// writePage writes the page of a --report flag, if it was given.
+func (a *app) writePage(path string, page present.Page) error {
+	if path == "" {
+		return nil
+	} else if err := durable.Write(path, page.Write); err != nil {
+		return err
+	}
+	a.notef("wrote %s", path)
+	return nil
 }

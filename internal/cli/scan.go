@@ -15,6 +15,7 @@ import (
 func (a *app) scanCommand() *cobra.Command {
 	var (
 		models         modelFlags
+		voters         juryFlags
 		walk           = intake.Options{Stdin: a.stdin}
 		input, format  = dataset.Files, "text"
 		allow          string
@@ -30,6 +31,7 @@ func (a *app) scanCommand() *cobra.Command {
 	}
 	models.add(c)
 	intakeFlags(c, &walk)
+	voters.add(c, true)
 	choiceFlag(c, &input, "input", "take every file as bytes, or as rendered views", "files", "views")
 	choiceFlag(c, &format, "format", "the output format", present.Formats...)
 	c.Flags().BoolVarP(&verbose, "verbose", "v", false, "show the evidence for each verdict")
@@ -49,6 +51,16 @@ func (a *app) scanCommand() *cobra.Command {
 			if scanner.Allowed, err = scan.LoadAllowList(allow); err != nil {
 				return err
 			}
+		}
+		if voters.given() {
+			jury, err := voters.open()
+			if err != nil {
+				return err
+			} else if input == dataset.Views {
+				return errors.New("voters read a sample's bytes, so they cannot go with --input views")
+			}
+			defer func() { a.notef("%s", jury.Usage()) }()
+			scanner.Annotate = jury.Annotate
 		}
 		var counts tally
 		out := present.Results(a.stdout, format, verbose, facts)

@@ -4,12 +4,11 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/rogpeppe/go-internal/cache"
 
+	"github.com/malkin-project/malkin/internal/cachedir"
 	"github.com/malkin-project/malkin/internal/view"
 )
 
@@ -20,18 +19,9 @@ const cacheVersion = 1
 type viewCache struct{ *cache.Cache }
 
 func openCache() (*viewCache, error) {
-	dir, err := os.UserCacheDir()
+	c, err := cachedir.Open("views")
 	if err != nil {
 		return nil, err
-	}
-	// Private, since a small file can be recovered from its plot.
-	dir = filepath.Join(dir, "malkin", "views")
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("the cache of views: %w", err)
-	}
-	c, err := cache.Open(dir)
-	if err != nil {
-		return nil, fmt.Errorf("the cache of views: %w", err)
 	}
 	_ = c.Trim() // entries unused for five days; failing to drop them harms nothing
 	return &viewCache{c}, nil

@@ -89,6 +89,9 @@ func (f *File) Reader(ctx context.Context) *io.SectionReader {
 	return io.NewSectionReader(timedReader{f.data, deadline{ctx, time.Now(), f.limit}}, 0, f.Size)
 }
 
+// Untimed returns the file's bytes, for a reader that is slow by design.
+func (f *File) Untimed() *io.SectionReader { return io.NewSectionReader(f.data, 0, f.Size) }
+
 // Close releases the file's bytes.
 func (f *File) Close() {
 	if f.release != nil {

@@ -163,12 +163,15 @@ func resultLines(r *result.Result, verbose bool) []string {
 
 func behaviourLines(b *result.Behaviour, verbose bool) []string {
 	lines := []string{fmt.Sprintf("if this is malware, its kind is: %s (%s)", b.Label, b.Stage)}
+	if b.Truncated && verbose {
+		lines[0] += ", from a part of the sample"
+	}
 	if b.AddressesModel {
-		lines = append(lines, "warning: it holds text that seems meant for a language model; review it")
+		lines = append(lines, "  warning: it holds text that seems meant for a language model; review it")
 	}
 	for _, v := range b.Votes {
 		if verbose || v.Failed {
-			lines = append(lines, strings.TrimSpace(fmt.Sprintf("  %s (weight %.2f): %s %s%s", v.Voter, v.Weight, strings.ReplaceAll(v.Status, "_", " "), v.Label, v.Reason)))
+			lines = append(lines, fmt.Sprintf("  %s (weight %.2f): %s", v.Voter, v.Weight, strings.TrimSuffix(strings.ReplaceAll(v.Status, "_", " ")+", "+v.Label+v.Reason, ", ")))
 		}
 	}
 	return lines

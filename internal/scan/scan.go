@@ -21,8 +21,10 @@ type Scanner struct {
 	Facts bool
 	// Allowed reports whether a SHA-256 is on the allow-list, if there is one.
 	Allowed func(sha256 string) bool
+	// Observe, if set, sees the score behind each verdict.
+	Observe func(*result.Result, *model.Score)
 	// Annotate, if set, may add to each classified file's result while its bytes are at hand.
-	Annotate func(context.Context, *intake.File, *result.Result, *model.Score)
+	Annotate func(context.Context, *intake.File, *result.Result)
 }
 
 // Files yields a result for each of the source's files, in its order.
@@ -91,8 +93,11 @@ func (s *Scanner) classify(ctx context.Context, f *intake.File, r *result.Result
 	if err != nil {
 		return err
 	}
-	if s.Describe(r, &scores[0]); s.Annotate != nil {
-		s.Annotate(ctx, f, r, &scores[0])
+	if s.Describe(r, &scores[0]); s.Observe != nil {
+		s.Observe(r, &scores[0])
+	}
+	if s.Annotate != nil {
+		s.Annotate(ctx, f, r)
 	}
 	return nil
 }

@@ -1,0 +1,53 @@
+package llm
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+)
+
+// newOllama speaks Ollama's own API, the only one that can set the context
+// length, and can refuse a long prompt where the default is to drop its start.
+func newOllama(c Config, key string, client *http.Client) adapter {
+	endpoint := strings.TrimSuffix(strings.TrimSuffix(strings.TrimSuffix(c.URL, "/"), "/v1"), "/api") + "/api/chat"
+	return func(ctx context.Context, q Question) (Answer, error) {
+		params := map[string]any{
+			"model": c.Model, "stream": false, "truncate": false, "shift": false,
+			"messages": []map[string]string{{"role": "system", "content": q.System}, {"role": "user", "content": q.User}},
+			"options":  map[string]any{"num_ctx": cmp.Or(c.Context, 8192), "num_predict": c.MaxTokens, "temperature": 0},
+		}
+		if !c.Unconstrained {
+			params["format"] = q.schema()
+		}
+		body, _ := json.Marshal(params) // plain data
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, bytes.NewReader(body))
+		if err != nil {
+			return Answer{}, err
+		}
+		if request.Header.Set("Content-Type", "application/json"); key != "" {
+			request.Header.Set("Authorization", "Bearer "+key)
+		}
+		response, err := client.Do(request)
+		if err != nil {
+			return Answer{}, err
+		}
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusOK {
+			return Answer{}, failure(response)
+		}
+		var reply struct {
+			Message *struct{ Content string }
+			Reason  string `json:"done_reason"`
+			Input   int64  `json:"prompt_eval_count"`
+			Output  int64  `json:"eval_count"`
+		}
+		if err := json.NewDecoder(response.Body).Decode(&reply); err != nil || reply.Message == nil {
+			return Answer{}, errors.Join(errors.New("the reply is not Ollama's"), err)
+		}
+		return Answer{reply.Message.Content, map[string]Stop{"length": CutOff}[reply.Reason], reply.Input, reply.Output}, nil
+	}
+}
