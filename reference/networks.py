@@ -79,7 +79,7 @@ class Triview(nn.Module):
         )
         self.plot.update({"fc": nn.Linear(128, 32), "aux": nn.Linear(32, classes)})
         self.head = nn.ModuleDict({"fc": nn.Linear(11264, 64), "aux": nn.Linear(64, classes)})
-        self.pairs = nn.ModuleDict({"fc": nn.Linear(4096, 128), "aux": nn.Linear(128, classes)})
+        self.pairs = nn.ModuleDict({"fc": nn.Linear(4096, 128, bias=False), "bn": nn.BatchNorm1d(128), "aux": nn.Linear(128, classes)})
         self.fc = nn.Linear(32 + 64 + 128, classes)
 
     def forward(self, plot: Tensor, head: Tensor, pairs: Tensor) -> list[Tensor]:
@@ -87,8 +87,9 @@ class Triview(nn.Module):
         for i in range(5):
             x = self.plot.get_submodule(f"{i}.bn")(self.plot.get_submodule(f"{i}.conv")(x)).relu()
         pairs = pairs - pairs.mean(1, keepdim=True)
-        pairs = 0.1 * pairs * (pairs.square().mean(1, keepdim=True) + 1e-4).rsqrt()
-        views = [0.25 * self.plot["fc"](x.mean(3).flatten(1)).relu(), self.head["fc"](head).relu(), self.pairs["fc"](pairs).relu()]
+        pairs = pairs * (pairs.square().mean(1, keepdim=True) + 1e-4).rsqrt()
+        pairs = self.pairs["bn"](self.pairs["fc"](pairs)).relu()
+        views = [0.25 * self.plot["fc"](x.mean(3).flatten(1)).relu(), self.head["fc"](head).relu(), 0.5 * pairs]
         branches = [self.plot, self.head, self.pairs]
         return [self.fc(torch.cat(views, 1)), *(b["aux"](v) for b, v in zip(branches, views, strict=True))]
 

@@ -109,6 +109,9 @@ func (r *Result) Fail(status Status, cause error) {
 	}
 }
 
+// Allow passes a file whose hash is on an allow-list.
+func (r *Result) Allow() { r.Action, r.ActionReason = Pass, "its hash is on the allow-list" }
+
 // Named reports whether the verdict is a malware family.
 func (r *Result) Named() bool {
 	return r.Family != nil && r.Family.Verdict != Unknown && r.Family.Verdict != Benign

@@ -37,7 +37,12 @@ await() {
 		curl -fs -o /dev/null "$1" && return
 		sleep 0.5
 	done
+	fail "nothing answers at $1"
+}
+
+# fail MESSAGE: shows the ends of the logs, and stops.
+fail() {
 	tail -n 20 "$work"/*.log >&2
-	echo "nothing answers at $1" >&2
+	echo "$1" >&2
 	exit 1
 }

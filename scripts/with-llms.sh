@@ -23,7 +23,7 @@ start ollama "$tools/ollama/bin/ollama" serve
 await "http://$OLLAMA_HOST/api/version"
 # One thread each: on a busy machine, threads that wait for each other are a hundred times slower.
 printf 'FROM %s\nPARAMETER num_thread 1\n' "$weights" >"$work/Modelfile"
-"$tools/ollama/bin/ollama" create small -f "$work/Modelfile" -q q8_0 >"$work/create.log" 2>&1
+"$tools/ollama/bin/ollama" create small -f "$work/Modelfile" -q q8_0 >"$work/create.log" 2>&1 || fail "ollama cannot import $repository"
 
 # ollama has converted the weights to GGUF, which is what llama-server reads.
 gguf=$("$tools/ollama/bin/ollama" show small --modelfile | sed -n 's/^FROM //p')

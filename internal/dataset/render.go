@@ -31,7 +31,7 @@ func renderFile(ctx context.Context, f *intake.File, width view.RowWidth) (*view
 func Render(ctx context.Context, paths []string, dir string, width view.RowWidth, o intake.Options, p progress.Reporter, failed func(Problem)) (n int, err error) {
 	type rendered struct {
 		name, id string
-		images   [3][]byte
+		images   [][]byte
 		err      error
 	}
 	if err := os.MkdirAll(dir, 0o777); err != nil {
@@ -73,12 +73,11 @@ func Render(ctx context.Context, paths []string, dir string, width view.RowWidth
 			return nil
 		}
 		r := &rendered{name: f.Name, id: filepath.FromSlash(f.Rel), err: f.Err}
-		var v *view.Views
 		if r.err == nil {
-			v, r.err = renderFile(ctx, f, width)
-		}
-		for kind := view.Plot; kind <= view.Pairs && r.err == nil; kind++ {
-			r.images[kind], r.err = v.Encode(kind)
+			var v *view.Views
+			if v, r.err = renderFile(ctx, f, width); r.err == nil {
+				r.images = v.Encode()
+			}
 		}
 		return r
 	}, func(r *rendered) error {
@@ -91,7 +90,7 @@ func Render(ctx context.Context, paths []string, dir string, width view.RowWidth
 			id = fmt.Sprint(r.id, "~", i)
 		}
 		if taken[strings.ToLower(id)] = true; r.err == nil {
-			r.err = writeViews(dir, id, r.images)
+			r.err = WriteViews(dir, id, r.images)
 		}
 		if r.err != nil {
 			failed(Problem{r.name, r.err.Error()})
@@ -104,7 +103,8 @@ func Render(ctx context.Context, paths []string, dir string, width view.RowWidth
 	return n, err
 }
 
-func writeViews(dir, id string, images [3][]byte) error {
+// WriteViews writes the files that [view.Views.Encode] made of a sample.
+func WriteViews(dir, id string, images [][]byte) error {
 	if !filepath.IsLocal(id) {
 		return errors.New("its name would lead out of the output folder")
 	}

@@ -3,6 +3,7 @@ package durable
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -16,7 +17,16 @@ import (
 const TempPrefix = ".malkin-partial-"
 
 // Write replaces the file at path with what write produces, and returns once that is on the disk.
-func Write(path string, write func(io.Writer) error) (err error) {
+// A file that was there keeps its permissions.
+func Write(path string, write func(io.Writer) error) error {
+	if info, err := os.Stat(path); err == nil {
+		return WriteAs(path, info.Mode().Perm(), write)
+	}
+	return WriteAs(path, 0, write)
+}
+
+// WriteAs is [Write] with exact permissions or, for 0, those of any new file.
+func WriteAs(path string, mode os.FileMode, write func(io.Writer) error) (err error) {
 	defer func() {
 		if cause, ok := errors.AsType[*os.PathError](err); ok && filepath.Dir(cause.Path) == filepath.Dir(path) {
 			err = fmt.Errorf("cannot write %s: %w", path, cause.Err)
@@ -25,9 +35,12 @@ func Write(path string, write func(io.Writer) error) (err error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("cannot write %s: it is not a regular file", path)
 	}
-	f, err := os.OpenFile(filepath.Join(filepath.Dir(path), TempPrefix+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	f, err := os.OpenFile(filepath.Join(filepath.Dir(path), TempPrefix+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, cmp.Or(mode, 0o666))
 	if err != nil {
 		return err
+	}
+	if mode != 0 {
+		_ = f.Chmod(mode) // past the umask; some file systems have no permissions to set
 	}
 	buffered := bufio.NewWriterSize(f, 64<<10)
 	for _, step := range []func() error{

@@ -9,41 +9,60 @@ import (
 	"github.com/malkin-project/malkin/internal/intake"
 	"github.com/malkin-project/malkin/internal/model"
 	"github.com/malkin-project/malkin/internal/scan"
+	"github.com/malkin-project/malkin/result"
 )
 
 // Path explains the one sample that a path names: a file, a member such as
 // "in.zip!a.exe", the only member of an archive or, with views, a rendered sample.
-func Path(ctx context.Context, c *model.Classifier, path string, views bool, walk intake.Options, o Options) (e *Explanation, err error) {
+func Path(ctx context.Context, c *model.Classifier, path string, views bool, walk intake.Options, o Options) (*Explanation, error) {
 	input := path
 	for _, err := os.Stat(input); err != nil && strings.Contains(input, "!"); _, err = os.Stat(input) {
 		input = input[:strings.LastIndex(input, "!")]
 	}
-	var first string
-	only := func(name string, explain func() (*Explanation, error)) (err error) {
-		if input != path && name != path && !strings.HasPrefix(name, path+"!") {
+	if !views {
+		return Member(ctx, c, intake.Paths([]string{input}, walk), path, o)
+	}
+	p := picker{name: path}
+	return p.result(scan.Gather(ctx, c.Model, []string{input}, walk, func(sample *scan.Rendered) error {
+		return p.offer(sample.Path, input == path, func() (*Explanation, error) { return Views(c, sample, o) })
+	}))
+}
+
+// Member explains the file of a source that has a name, or the only one that lies under it.
+func Member(ctx context.Context, c *model.Classifier, source intake.Source, name string, o Options) (*Explanation, error) {
+	p := picker{name: name}
+	return p.result(source(ctx, func(f *intake.File) error {
+		defer f.Close()
+		if f.Container != "" && p.first != "" {
 			return nil
-		} else if first != "" {
-			return fmt.Errorf("%s holds more than one sample; name one, such as '%s'", path, first)
 		}
-		first = name
-		e, err = explain()
-		return err
+		return p.offer(f.Name, f.Disk != "" && f.Rel != "", func() (*Explanation, error) { return File(ctx, c, f, o) })
+	}))
+}
+
+// A picker explains the one sample that goes by a name.
+type picker struct {
+	name, first string
+	explanation *Explanation
+}
+
+// offer takes a sample if its name matches, or if it is known to lie within what was named.
+func (p *picker) offer(name string, within bool, explain func() (*Explanation, error)) (err error) {
+	if name, want := result.Escape(name), result.Escape(p.name); !within && name != want && !strings.HasPrefix(name, want+"!") {
+		return nil
+	} else if p.first != "" {
+		return fmt.Errorf("%s holds more than one sample; name one, such as '%s'", p.name, p.first)
 	}
-	if views {
-		err = scan.Gather(ctx, c.Model, []string{input}, walk, func(sample *scan.Rendered) error {
-			return only(sample.Path, func() (*Explanation, error) { return Views(c, sample, o) })
-		})
-	} else {
-		err = intake.Paths([]string{input}, walk)(ctx, func(f *intake.File) error {
-			defer f.Close()
-			if f.Container != "" && first != "" {
-				return nil
-			}
-			return only(f.Name, func() (*Explanation, error) { return File(ctx, c, f, o) })
-		})
+	p.first = name
+	p.explanation, err = explain()
+	return err
+}
+
+func (p *picker) result(err error) (*Explanation, error) {
+	if err != nil {
+		return nil, err
+	} else if p.explanation == nil {
+		return nil, fmt.Errorf("%s: no such file or member", p.name)
 	}
-	if err == nil && e == nil {
-		err = fmt.Errorf("%s: no such file or member", path)
-	}
-	return e, err
+	return p.explanation, nil
 }

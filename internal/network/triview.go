@@ -29,11 +29,13 @@ func triview(s Scope, spec Spec, in Input) (out Output) {
 
 	head := s.In("head", "fc").linear(in.Head, pick(spec, 64, 16), activation.TypeRelu)
 	pairs := Sub(in.Pairs, ReduceAndKeep(in.Pairs, ReduceMean, 1))
-	pairs = Mul(pairs, MulScalar(Rsqrt(AddScalar(ReduceAndKeep(Square(pairs), ReduceMean, 1), 1e-4)), 0.1))
-	pairs = s.In("pairs", "fc").linear(pairs, pick(spec, 128, 16), activation.TypeRelu)
+	pairs = Mul(pairs, Rsqrt(AddScalar(ReduceAndKeep(Square(pairs), ReduceMean, 1), 1e-4)))
+	width := pick(spec, 128, 16)
+	pairs = s.dense(pairs, s.In("pairs", "fc").param("weight", normal(0.03), width, dim(pairs, 1)), nil)
+	pairs = relu(Reshape(s.In("pairs", "bn").batchNorm(Reshape(pairs, b, width, 1, 1)), b, width))
 
-	// The plot is the easiest view to learn by heart, and would otherwise drown the others.
-	views := []*Node{MulScalar(plot, 0.25), head, pairs}
+	// On a small set the plot and the pairs are soon learnt by heart, and at full size they would drown the head.
+	views := []*Node{MulScalar(plot, 0.25), head, MulScalar(pairs, 0.5)}
 	out.Features = Concatenate(views, 1)
 	for i, name := range []string{"plot", "head", "pairs"} {
 		views[i] = s.dropout(views[i], 0.2)

@@ -53,13 +53,10 @@ func (s *Scanner) File(ctx context.Context, f *intake.File) *result.Result {
 	if err := s.classify(ctx, f, r); err != nil {
 		r.Fail(intake.StatusOf(err), err)
 	} else if s.Allowed != nil && s.Allowed(r.SHA256) {
-		Allow(r)
+		r.Allow()
 	}
 	return r
 }
-
-// Allow passes a file whose hash is on the allow-list.
-func Allow(r *result.Result) { r.Action, r.ActionReason = result.Pass, "its hash is on the allow-list" }
 
 func (s *Scanner) classify(ctx context.Context, f *intake.File, r *result.Result) (err error) {
 	data, sum := f.Reader(ctx), sha256.New()

@@ -56,7 +56,7 @@ func defaults(arch string, samples int, gpu bool) Settings {
 	}
 	switch arch {
 	case network.Triview:
-		s.Epochs, s.Batch, s.Rate, s.WeightDecay, s.Schedule = min(max(120_000/samples, 12), 30), 32, 2e-3, 0.05, "one-cycle"
+		s.Epochs, s.Batch, s.Rate, s.WeightDecay, s.Schedule = min(max(80_000/samples, 12), 30), 32, 2e-3, 0.05, "one-cycle"
 		s.ClassWeights, s.Smoothing, s.Metric, s.Patience = "sqrt", 0.02, "loss", 15
 		s.Stretch, s.Shift, s.Edits = 0.15, 0.025, 0.4
 	case network.Raw, network.Wavelet, network.ViT:

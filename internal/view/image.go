@@ -15,6 +15,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	_ "golang.org/x/image/bmp" // plots from other tools
 )
@@ -76,20 +77,31 @@ const (
 	widthKeyword  = "tEXtmalkin row width\x00"
 )
 
-// Encode returns one view as a PNG file.
-func (v *Views) Encode(k Kind) ([]byte, error) {
-	var b bytes.Buffer
-	if err := (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(&b, v.Gray(k)); err != nil {
-		return nil, err
-	}
-	if k != Plot || v.Width == UnknownWidth {
-		return b.Bytes(), nil
+// Encode returns the three views as PNG files, by Kind.
+func (v *Views) Encode() (files [][]byte) {
+	for k := range Pairs + 1 {
+		var b bytes.Buffer
+		_ = encoder.Encode(&b, v.Gray(k)) // into memory
+		files = append(files, b.Bytes())
 	}
 	text := []byte(widthKeyword + v.Width.String())
 	chunk := append(binary.BigEndian.AppendUint32(nil, uint32(len(text)-4)), text...)
 	chunk = binary.BigEndian.AppendUint32(chunk, crc32.ChecksumIEEE(text))
-	return slices.Insert(b.Bytes(), pngHeaderSize, chunk...), nil
+	files[Plot] = slices.Insert(files[Plot], pngHeaderSize, chunk...)
+	return files
 }
+
+// A fresh compressor takes longer to set up than a view takes to compress.
+var encoder = png.Encoder{CompressionLevel: png.BestSpeed, BufferPool: new(compressors)}
+
+type compressors struct{ pool sync.Pool }
+
+func (c *compressors) Get() *png.EncoderBuffer {
+	b, _ := c.pool.Get().(*png.EncoderBuffer)
+	return b
+}
+
+func (c *compressors) Put(b *png.EncoderBuffer) { c.pool.Put(b) }
 
 func statedWidth(src io.ReaderAt) RowWidth {
 	var chunk [4 + len(widthKeyword) + 8]byte

@@ -103,7 +103,7 @@ func TestAPlotKeepsItsRowWidth(t *testing.T) {
 		v := render(kit.Bytes("a", 9000), width)
 		var back view.Views
 		for kind := range view.Pairs + 1 {
-			data := kit.Must(v.Encode(kind))
+			data := v.Encode()[kind]
 			kit.Check(back.Decode(kind, bytes.NewReader(data), int64(len(data))))
 		}
 		if back.Width != width || back.Digest() != v.Digest() {
@@ -113,7 +113,7 @@ func TestAPlotKeepsItsRowWidth(t *testing.T) {
 }
 
 func TestAnImageThatClaimsToBeHugeIsRefused(t *testing.T) {
-	data := kit.Must(render(kit.Bytes("a", 100), 8).Encode(view.Plot))
+	data := render(kit.Bytes("a", 100), 8).Encode()[view.Plot]
 	binary.BigEndian.PutUint64(data[16:], 60_000<<32|60_000)
 	binary.BigEndian.PutUint32(data[29:], crc32.ChecksumIEEE(data[12:29]))
 	if err := new(view.Views).Decode(view.Plot, bytes.NewReader(data), int64(len(data))); !errors.Is(err, view.ErrHuge) {

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/malkin-project/malkin/internal/service"
+)
+
+// periodFlag adds a duration that may also be given in days.
+func periodFlag(c *cobra.Command, to *time.Duration, name, usage string) {
+	c.Flags().Var(&value{"", "duration", func(text string) (err error) {
+		if days, parseErr := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); parseErr == nil && strings.HasSuffix(text, "d") {
+			text = fmt.Sprint(24*days, "h")
+		}
+		if *to, err = time.ParseDuration(text); err != nil || *to != 0 && *to < time.Second {
+			return errors.New("it must be a second or more, such as 12h or 90d")
+		}
+		return nil
+	}}, name, usage)
+}
+
+// serviceCommand completes a command with what servers and workers share. prepare runs before the service does.
+func (a *app) serviceCommand(c *cobra.Command, config *service.Config, prepare func() error) *cobra.Command {
+	var voters juryFlags
+	f, j := c.Flags(), &config.Jobs
+	f.StringVar(&config.Store.Dir, "data", "", "the `folder` for the database and the samples or, where those are elsewhere, for uploads in progress")
+	f.StringVar(&config.Store.Database, "database", "", "a postgres:// `URL` to use in place of SQLite (or MALKIN_DATABASE)")
+	f.StringVar(&config.Store.Bucket, "bucket", "", "a `URL`, s3://NAME[?endpoint=URL], to keep samples in (or MALKIN_BUCKET)")
+	f.IntVar(&j.Workers, "workers", 4*runtime.GOMAXPROCS(0), "how many samples this process analyses at once")
+	f.BoolVar(&j.Facts, "facts", false, "store hashes, sections and imports with each result, at several times the cost")
+	f.StringVar(&j.Webhook, "webhook", "", "a `URL` to post each result to, signed with MALKIN_WEBHOOK_SECRET")
+	f.StringArrayVar(&j.TrainingData, "training-data", nil, "a data `set` that the model was trained on, for retraining and its gate (repeatable)")
+	f.BoolVar(&j.ManualPromotion, "manual-promotion", false, "leave even a model that passes the gate to an admin")
+	periodFlag(c, &j.RetrainEvery, "retrain-every", "retrain on this schedule, if there are new labels (default: on demand only)")
+	periodFlag(c, &j.Retention, "retention", "delete the bytes of samples this old, unless quarantined or labelled (default: never)")
+	deviceFlag(c, &j.Device)
+	intakeFlags(c, &j.Intake)
+	voters.add(c, true)
+	c.Args = cobra.NoArgs
+	c.RunE = func(c *cobra.Command, _ []string) error {
+		st := &config.Store
+		st.Database, st.Bucket = cmp.Or(st.Database, os.Getenv("MALKIN_DATABASE")), cmp.Or(st.Bucket, os.Getenv("MALKIN_BUCKET"))
+		if st.Dir == "" && (st.Database == "" || st.Bucket == "") {
+			return errors.New("--data must name the folder that the service keeps its data in")
+		} else if cache, err := os.UserCacheDir(); st.Dir == "" {
+			if st.Dir = cache + "/malkin/service"; err != nil {
+				return fmt.Errorf("--data must name a folder for uploads in progress: %w", err)
+			}
+		}
+		if voters.given() {
+			jury, err := voters.open()
+			if err != nil {
+				return err
+			}
+			j.Annotate = jury.Annotate
+		}
+		level := slog.LevelInfo
+		if a.quiet {
+			level = slog.LevelWarn
+		}
+		config.Log, j.WebhookSecret = slog.New(slog.NewJSONHandler(a.w, &slog.HandlerOptions{Level: level})), os.Getenv("MALKIN_WEBHOOK_SECRET")
+		if err := prepare(); err != nil {
+			return err
+		}
+		return service.Run(c.Context(), *config)
+	}
+	return c
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	c := &cobra.Command{
+		Use: "serve --data DIR", Short: "Run the triage service: HTTP API, web page and workers",
+		Example: "  malkin serve --data /var/lib/malkin --model families.malkin --clamd 127.0.0.1:3310",
+	}
+	config := &service.Config{Version: version(), Ready: func(at service.Addresses) {
+		if fmt.Fprintln(a.stdout, "Malkin is at", at.URL); at.NewToken != "" {
+			fmt.Fprintln(a.stdout, "The admin token, shown only this once:", at.NewToken)
+		}
+	}}
+	config.Jobs.MaxUpload = 2 << 30
+	f := c.Flags()
+	path := f.StringP("model", "m", "", "a model `file`, which goes live if the service has never had it (default: the starter model)")
+	f.StringVar(&config.Listen, "listen", "127.0.0.1:8750", "the HTTP `address`")
+	f.StringVar(&config.TLSCert, "tls-cert", "", "a certificate `file`, to serve HTTPS")
+	f.StringVar(&config.TLSKey, "tls-key", "", "its key `file`")
+	f.StringVar(&config.Clamd, "clamd", "", "also speak clamd's protocol, which has no login, at this `address` or socket path")
+	f.StringArrayVar(&config.Watch, "watch", nil, "take in the files of this `folder`, and remove the quarantined ones from it (repeatable)")
+	f.DurationVar(&config.Settle, "settle", 3*time.Second, "how long a watched file must stay unchanged to count as complete")
+	sizeFlag(c, &config.Jobs.MaxUpload, "max-upload", "the largest file accepted")
+	f.DurationVar(&config.UploadTime, "upload-timeout", 10*time.Minute, "the longest time for one upload")
+	f.IntVar(&config.Jobs.MaxQueue, "max-queue", 100_000, "refuse uploads while this many samples are queued")
+	return a.serviceCommand(c, config, func() (err error) {
+		if config.Token = strings.TrimSpace(os.Getenv("MALKIN_TOKEN")); config.Listen == "" {
+			return errors.New("--listen cannot be empty; malkin worker runs without a server")
+		} else if *path != "" {
+			config.Model, err = loadModel(*path)
+		}
+		return err
+	})
+}
+
+func (a *app) workerCommand() *cobra.Command {
+	return a.serviceCommand(&cobra.Command{
+		Use: "worker", Short: "Analyse the samples that servers have queued",
+		Example: "  malkin worker --database postgres://malkin@db/malkin --bucket s3://samples",
+	}, new(service.Config), func() error { return nil })
+}

@@ -1,0 +1,73 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/malkin-project/malkin/internal/model"
+	"github.com/malkin-project/malkin/internal/service/store"
+)
+
+func (s *server) models() {
+	type named struct {
+		ID string `path:"id"`
+	}
+	live := func(ctx context.Context, err error) (*body[store.Model], error) {
+		if err != nil {
+			return nil, err
+		}
+		return reply(s.LiveModel(ctx))
+	}
+	route(s, "GET /api/v1/models", store.Analyst, "List the models", func(ctx context.Context, _ *nothing) (*body[[]store.Model], error) {
+		return reply(s.Models(ctx))
+	})
+	route(s, "POST /api/v1/models", store.Admin, "Upload a model, which then waits to be promoted", func(ctx context.Context, in *Form) (*body[map[string]string], error) {
+		added := map[string]string{}
+		return reply(added, withFile(s.Service, in.request, func(_ string, content io.Reader) (err error) {
+			added["id"], err = s.addModel(ctx, content)
+			return err
+		}))
+	}, takesFile)
+	route(s, "GET /api/v1/models/{id}/download", store.Admin, "Download a model's file", func(ctx context.Context, in *named) (*huma.StreamResponse, error) {
+		data, closer, err := s.OpenModel(ctx, in.ID)
+		return &huma.StreamResponse{Body: func(c huma.Context) {
+			defer closer.Close()
+			c.SetHeader("Content-Type", "application/octet-stream")
+			c.SetHeader("Content-Length", fmt.Sprint(data.Size()))
+			_, _ = io.Copy(c.BodyWriter(), data) // the client sees from the length that it was cut short
+		}}, err
+	})
+	route(s, "POST /api/v1/models/{id}/promote", store.Admin, "Make a model live", func(ctx context.Context, in *named) (*body[store.Model], error) {
+		return live(ctx, s.Promote(ctx, actor(ctx), in.ID, ""))
+	})
+	route(s, "POST /api/v1/models/rollback", store.Admin, "Return to the model that was live before", func(ctx context.Context, _ *nothing) (*body[store.Model], error) {
+		return live(ctx, s.RollBack(ctx, actor(ctx)))
+	})
+	route(s, "POST /api/v1/models/retrain", store.Admin, "Queue fine-tuning on the analysts' labels", func(ctx context.Context, _ *nothing) (*nothing, error) {
+		return nil, s.Retrain(ctx, actor(ctx))
+	}, func(op *huma.Operation) { op.DefaultStatus = http.StatusAccepted })
+}
+
+func (s *server) addModel(ctx context.Context, content io.Reader) (id string, err error) {
+	data, err := io.ReadAll(content)
+	if err != nil {
+		return "", err
+	}
+	m, err := model.Read(bytes.NewReader(data), int64(len(data)))
+	if err == nil {
+		var c *model.Classifier
+		if c, err = m.Open(s.Settings.Device); err == nil { // one that cannot run must never go live
+			c.Close()
+		}
+	}
+	if err != nil {
+		return "", fmt.Errorf("%w model: %w", store.ErrInvalid, err)
+	}
+	err = s.AddModel(ctx, actor(ctx), m, store.Waiting, "Uploaded by "+actor(ctx)+".")
+	return m.ID(), err
+}

@@ -1,0 +1,137 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/malkin-project/malkin/internal/service/store"
+	"github.com/malkin-project/malkin/result"
+)
+
+// Hash is the path parameter that names a sample.
+type Hash struct {
+	SHA256 string `path:"sha256" pattern:"^[0-9a-fA-F]{64}$"`
+}
+
+func (h Hash) hash() string { return h.SHA256 }
+
+// onSample adapts a handler that starts from the sample which its path names.
+func onSample[I interface{ hash() string }, O any](s *server, handle func(context.Context, *store.Sample, *I) (*O, error)) func(context.Context, *I) (*O, error) {
+	return func(ctx context.Context, in *I) (*O, error) {
+		x, err := s.Sample(ctx, (*in).hash())
+		if err != nil {
+			return nil, err
+		}
+		return handle(ctx, x, in)
+	}
+}
+
+// Patience is the query parameter that waits for a result.
+type Patience struct {
+	Wait bool `query:"wait" doc:"Answer once the sample is analysed, or after two minutes"`
+}
+
+type submitted struct {
+	Status   int
+	Location string `header:"Location"`
+	Body     *store.Sample
+}
+
+const samplesPath = "/api/v1/samples"
+
+func (s *server) samples() {
+	route(s, "POST "+samplesPath, store.Submitter, "Submit a file", func(ctx context.Context, in *struct {
+		Form
+		Patience
+	}) (*submitted, error) {
+		x, err := Upload(s.Service, in.request, "api: "+actor(ctx))
+		if err != nil {
+			return nil, err
+		} else if in.Wait {
+			x = s.Wait(ctx, x)
+		}
+		if x.State == store.Queued {
+			return &submitted{http.StatusAccepted, samplesPath + "/" + x.SHA256, x}, nil
+		}
+		return &submitted{http.StatusOK, samplesPath + "/" + x.SHA256, x}, nil
+	}, takesFile, func(op *huma.Operation) {
+		sample := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[store.Sample](), true, "")
+		op.Errors = []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusTooManyRequests, http.StatusServiceUnavailable, http.StatusInsufficientStorage}
+		op.Responses = map[string]*huma.Response{"202": {Description: "Durably queued", Content: map[string]*huma.MediaType{"application/json": {Schema: sample}}}}
+	})
+
+	route(s, "GET "+samplesPath, store.Analyst, "Search samples", func(ctx context.Context, q *store.Query) (*body[store.Page], error) {
+		return reply(s.Search(ctx, *q))
+	})
+
+	const one = samplesPath + "/{sha256}"
+	type fetching struct {
+		Hash
+		Patience
+	}
+	route(s, "GET "+one, store.Submitter, "Get a sample and its result", onSample(s, func(ctx context.Context, x *store.Sample, in *fetching) (*body[*store.Sample], error) {
+		if in.Wait {
+			x = s.Wait(ctx, x)
+		}
+		return reply(x, nil)
+	}))
+
+	type explaining struct {
+		Hash
+		Class string `query:"class" doc:"The class to find the evidence for, in place of the best guess"`
+	}
+	route(s, "GET "+one+"/explanation", store.Analyst, "Explain a verdict", onSample(s, func(ctx context.Context, x *store.Sample, in *explaining) (*body[*result.Explanation], error) {
+		e, err := s.Explain(ctx, x, in.Class)
+		if err != nil {
+			return nil, err
+		}
+		return reply(&e.Explanation, nil)
+	}))
+
+	route(s, "GET "+one+"/similar", store.Analyst, "List the most similar known samples", onSample(s, func(ctx context.Context, x *store.Sample, _ *Hash) (*body[[]store.Neighbour], error) {
+		return reply(s.Similar(ctx, x))
+	}))
+
+	type downloading struct {
+		Hash
+		Form
+	}
+	route(s, "GET "+one+"/download", store.Analyst, "Download a sample, as a zip with the password infected", onSample(s, func(ctx context.Context, x *store.Sample, in *downloading) (*huma.StreamResponse, error) {
+		send, err := Download(s.Service, in.request, actor(ctx), x)
+		return &huma.StreamResponse{Body: func(c huma.Context) {
+			_, w := humago.Unwrap(c)
+			send(w)
+		}}, err
+	}))
+
+	type labelling struct {
+		Hash
+		Body struct {
+			Label string `json:"label" doc:"A family, benign, or unknown"`
+		}
+	}
+	route(s, "PUT "+one+"/label", store.Analyst, "Label a sample", onSample(s, func(ctx context.Context, x *store.Sample, in *labelling) (*body[*store.Sample], error) {
+		return s.after(ctx, x, s.Label(ctx, actor(ctx), x, in.Body.Label))
+	}))
+
+	route(s, "POST "+one+"/release", store.Analyst, "Release a sample from quarantine", onSample(s, func(ctx context.Context, x *store.Sample, _ *Hash) (*body[*store.Sample], error) {
+		return s.after(ctx, x, s.Release(ctx, actor(ctx), x))
+	}))
+
+	route(s, "GET /api/v1/stats", store.Analyst, "Sum up the last 24 hours", func(ctx context.Context, _ *nothing) (*body[store.Stats], error) {
+		return reply(s.Stats(ctx, 24, time.Hour))
+	})
+}
+
+// after answers a change with the sample as it now is.
+func (s *server) after(ctx context.Context, x *store.Sample, err error) (*body[*store.Sample], error) {
+	if err != nil {
+		return nil, err
+	}
+	return reply(s.Sample(ctx, x.SHA256))
+}

@@ -1,0 +1,89 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/malkin-project/malkin/internal/dataset"
+	"github.com/malkin-project/malkin/internal/evaluate"
+	"github.com/malkin-project/malkin/internal/model"
+	"github.com/malkin-project/malkin/internal/progress"
+	"github.com/malkin-project/malkin/internal/service/store"
+)
+
+// What a new model may lose against the live one, as shares of the held-out samples.
+const (
+	overallTolerance = 0.01
+	classTolerance   = 0.10
+	// Verdicts move more than best guesses do, since the thresholds are fitted afresh.
+	verdictTolerance = 0.05
+)
+
+// gate compares a new model with the live one on samples that neither has seen, and returns the state that it has earned.
+func (s *Service) gate(ctx context.Context, old *model.Classifier, candidate *model.Model, set *dataset.Set) (state string, report []string, err error) {
+	c, err := candidate.Open(s.Settings.Device)
+	if err != nil {
+		return "", nil, err
+	}
+	defer c.Close()
+	// The new model's classes start with the old one's, so one set of labels serves both.
+	labels := evaluate.Labels(candidate, set)
+	var outcomes [2][]evaluate.Outcome
+	for i, classifier := range []*model.Classifier{old, c} {
+		if outcomes[i], err = evaluate.Collect(ctx, classifier, set, set.In(dataset.Test), labels, progress.Reporter{}); err != nil {
+			return "", nil, err
+		}
+	}
+	state, report = compare(old.Model, outcomes[0], outcomes[1])
+	return state, report, nil
+}
+
+func compare(old *model.Model, before, after []evaluate.Outcome) (state string, report []string) {
+	state = store.Live
+	// measure reports a count before and after, and rejects a model that loses more than a tolerance allows.
+	measure := func(what string, among, good func(evaluate.Outcome) bool, tolerance float64, grace int, always bool) (n int) {
+		var was, is int
+		for i := range before {
+			if !among(before[i]) {
+				continue
+			}
+			if n++; good(before[i]) {
+				was++
+			}
+			if good(after[i]) {
+				is++
+			}
+		}
+		line := fmt.Sprintf("%s: %d of %d, was %d.", what, is, n, was)
+		if was-is > max(grace, int(tolerance*float64(n))) {
+			state, report = store.Rejected, append(report, "REGRESSION. "+line)
+		} else if always && n > 0 {
+			report = append(report, line)
+		}
+		return n
+	}
+	known := func(o evaluate.Outcome) bool { return o.Truth < len(old.Classes) }
+	right := func(o evaluate.Outcome) bool { return o.Best == o.Truth }
+	measure("Held-out samples classified rightly", func(evaluate.Outcome) bool { return true }, right, overallTolerance, 0, true)
+	measure("Of the old classes", known, right, overallTolerance, 0, true)
+	measure("Right verdicts on the old classes", known, func(o evaluate.Outcome) bool { return right(o) && o.Answered }, verdictTolerance, 1, true)
+	measure("Clean files given no family", func(o evaluate.Outcome) bool { return known(o) && old.Classes[o.Truth].Role != model.Family },
+		func(o evaluate.Outcome) bool { return !o.Named }, 0, 0, true)
+	var untested []string
+	for class, c := range old.Classes {
+		neverTested := slices.ContainsFunc(old.Card.Counts, func(a dataset.ClassAudit) bool { return a.Name == c.Name && a.Test == 0 && a.Train > 0 && !a.Tested })
+		if measure(c.Name, func(o evaluate.Outcome) bool { return o.Truth == class }, right, classTolerance, 1, false) == 0 && (!neverTested || len(before) == 0) {
+			untested = append(untested, c.Name)
+		}
+	}
+	if untested != nil {
+		if report = append(report, "No held-out samples of "+strings.Join(untested, ", ")+": --training-data gives the gate some."); state == store.Live {
+			state = store.Waiting
+		}
+	}
+	return state, append(report, map[string]string{
+		store.Live: "It passed the gate.", store.Rejected: "It failed the gate.", store.Waiting: "The gate could not test it, so it waits for an admin.",
+	}[state])
+}

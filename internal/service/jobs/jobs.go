@@ -1,0 +1,176 @@
+// Package jobs is the triage service's work: taking samples in, analysing them, and learning from their labels.
+package jobs
+
+import (
+	"context"
+	"database/sql"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivertype"
+
+	"github.com/malkin-project/malkin/internal/engine"
+	"github.com/malkin-project/malkin/internal/intake"
+	"github.com/malkin-project/malkin/internal/service/store"
+	"github.com/malkin-project/malkin/result"
+)
+
+// Config says how a process takes part in the service.
+type Config struct {
+	// Workers is how many samples this process analyses at once. At 0 it only takes them in.
+	Workers int
+	Device  engine.Device
+	Intake  intake.Options
+	// Facts adds hashes, sections and imports to each stored result.
+	Facts bool
+	// Annotate may add to each result, as a jury of language models does.
+	Annotate func(context.Context, *intake.File, *result.Result)
+
+	MaxUpload int64
+	MaxQueue  int
+	// Retention is how long the bytes of a sample are kept. At 0 they are kept for good.
+	Retention time.Duration
+
+	Webhook, WebhookSecret string
+
+	// TrainingData is the data sets that the model was trained on.
+	TrainingData []string
+	RetrainEvery time.Duration
+	// ManualPromotion leaves even a model that passes the regression gate to an admin.
+	ManualPromotion bool
+}
+
+// Service is one process's handle on the triage service.
+type Service struct {
+	*store.Store
+	Settings Config
+	Log      *slog.Logger
+	Metrics  *Metrics
+
+	queue   *river.Client[*sql.Tx]
+	models  models
+	waiters waiters
+	depth   depth
+	// alone is held for writing by an analysis that may be the one that kills workers.
+	alone      sync.RWMutex
+	explaining chan struct{}
+}
+
+// Queues. Slow work has its own, so that it holds up nothing else.
+const (
+	quickQueue    = river.QueueDefault
+	slowQueue     = "slow"
+	trainingQueue = "training"
+	webhookQueue  = "webhooks"
+)
+
+// quickLimit is the time for a job on the quick queue, and so how soon River takes a job back from a worker that died.
+const quickLimit = 15 * time.Second
+
+// New prepares the service. It works on nothing until Start.
+func New(st *store.Store, c Config, log *slog.Logger) (*Service, error) {
+	s := &Service{Store: st, Settings: c, Log: log, explaining: make(chan struct{}, 2)}
+	s.Metrics = newMetrics(s)
+	workers := river.NewWorkers()
+	river.AddWorker(workers, &analyser{s: s})
+	river.AddWorker(workers, &trainer{s: s})
+	river.AddWorker(workers, river.WorkFunc(s.notify))
+	river.AddWorker(workers, river.WorkFunc(s.expire))
+	config := &river.Config{
+		Workers: workers, Logger: slog.New(quieter{log.Handler()}), RetryPolicy: backOff{},
+		// A sample outlasts any outage; one that kills workers is stopped by its own count.
+		MaxAttempts: 30_000, JobTimeout: quickLimit, RescueStuckJobsAfter: quickLimit,
+		FetchCooldown: time.Millisecond, FetchPollInterval: 5 * time.Millisecond, CompletedJobRetentionPeriod: time.Minute,
+	}
+	if st.Database != "" {
+		config.FetchPollInterval = 50 * time.Millisecond
+	}
+	if c.Workers > 0 {
+		config.Queues = map[string]river.QueueConfig{
+			quickQueue:    {MaxWorkers: c.Workers},
+			slowQueue:     {MaxWorkers: max(1, c.Workers/4), FetchPollInterval: 250 * time.Millisecond},
+			trainingQueue: {MaxWorkers: 1, FetchPollInterval: time.Second / 2},
+			webhookQueue:  {MaxWorkers: 8, FetchPollInterval: 250 * time.Millisecond},
+		}
+		config.PeriodicJobs = s.schedule()
+	}
+	var err error
+	s.queue, err = river.NewClient(st.Queue, config)
+	return s, err
+}
+
+func (s *Service) schedule() (periodic []*river.PeriodicJob) {
+	every := func(period time.Duration, args river.JobArgs, atStart bool) {
+		periodic = append(periodic, river.NewPeriodicJob(onTheClock(period), func() (river.JobArgs, *river.InsertOpts) { return args, nil }, &river.PeriodicJobOpts{RunOnStart: atStart}))
+	}
+	if s.Settings.Retention > 0 {
+		every(min(time.Hour, s.Settings.Retention), expireArgs{}, true)
+	}
+	if s.Settings.RetrainEvery > 0 {
+		every(s.Settings.RetrainEvery, retrainArgs{Actor: "schedule"}, false)
+	}
+	return periodic
+}
+
+// onTheClock falls due at each multiple of its length, so that restarts do not put it off.
+type onTheClock time.Duration
+
+func (d onTheClock) Next(now time.Time) time.Time {
+	return now.Truncate(time.Duration(d)).Add(time.Duration(d))
+}
+
+// Start begins work on the queues, if this process has workers.
+func (s *Service) Start(ctx context.Context) error {
+	if s.Settings.Workers == 0 {
+		return nil
+	}
+	return s.queue.Start(context.WithoutCancel(ctx))
+}
+
+// Stop lets running jobs finish until ctx is done, and then hands them back to the queue.
+func (s *Service) Stop(ctx context.Context) error {
+	if s.Settings.Workers == 0 || s.queue.Stop(ctx) == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	return s.queue.StopAndCancel(ctx)
+}
+
+// backOff retries soon at first, and then every five minutes.
+type backOff struct{}
+
+func (backOff) NextRetry(job *rivertype.JobRow) time.Time {
+	seconds := min(float64(job.Attempt*job.Attempt), 300) * (0.5 + rand.Float64())
+	return time.Now().Add(time.Duration(seconds * float64(time.Second)))
+}
+
+// quieter passes on River's warnings and errors only.
+type quieter struct{ slog.Handler }
+
+func (q quieter) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && q.Handler.Enabled(ctx, level)
+}
+
+type expireArgs struct{}
+
+func (expireArgs) Kind() string { return "expire" }
+
+func (expireArgs) InsertOpts() river.InsertOpts {
+	return river.InsertOpts{Queue: slowQueue, MaxAttempts: 3}
+}
+
+func (s *Service) expire(ctx context.Context, _ *river.Job[expireArgs]) error {
+	if s.Settings.Retention == 0 {
+		return nil
+	}
+	n, err := s.Expire(ctx, time.Now().Add(-s.Settings.Retention))
+	if n > 0 {
+		s.Log.Info("retention removed the bytes of old samples", "samples", n)
+		return river.JobSnooze(0) // there may be more
+	}
+	return err
+}

@@ -1,0 +1,160 @@
+package jobs
+
+import (
+	"context"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/riverqueue/river"
+
+	"github.com/malkin-project/malkin/internal/dataset"
+	"github.com/malkin-project/malkin/internal/durable"
+	"github.com/malkin-project/malkin/internal/intake"
+	"github.com/malkin-project/malkin/internal/model"
+	"github.com/malkin-project/malkin/internal/progress"
+	"github.com/malkin-project/malkin/internal/service/store"
+	"github.com/malkin-project/malkin/internal/train"
+	"github.com/malkin-project/malkin/internal/view"
+	"github.com/malkin-project/malkin/result"
+)
+
+type retrainArgs struct {
+	Actor string `json:"actor"`
+}
+
+func (retrainArgs) Kind() string { return "retrain" }
+
+func (retrainArgs) InsertOpts() river.InsertOpts {
+	return river.InsertOpts{Queue: trainingQueue, MaxAttempts: 3}
+}
+
+// Retrain queues the fine-tuning of the live model on the analysts' labels.
+func (s *Service) Retrain(ctx context.Context, actor string) error {
+	if labelled, err := s.Search(ctx, store.Query{Labelled: true, Limit: 1}); err != nil {
+		return err
+	} else if len(labelled.Samples) == 0 {
+		return fmt.Errorf("%w: no sample has a label to learn from", store.ErrConflict)
+	}
+	if err := s.Record(ctx, store.Event{Actor: actor, Event: "model-retrain", Subject: "requested"}); err != nil {
+		return err
+	}
+	_, err := s.queue.Insert(ctx, retrainArgs{actor}, nil)
+	return err
+}
+
+type trainer struct {
+	river.WorkerDefaults[retrainArgs]
+	s *Service
+}
+
+func (*trainer) Timeout(*river.Job[retrainArgs]) time.Duration { return 48 * time.Hour }
+
+func (w *trainer) Work(ctx context.Context, job *river.Job[retrainArgs]) error {
+	outcome, err := w.s.retrain(ctx, job.Args.Actor)
+	if ctx.Err() != nil { // a shutdown: another worker starts again
+		return ctx.Err()
+	} else if err != nil {
+		outcome = "failed: " + err.Error()
+	}
+	w.s.Log.Info("retraining ended", "outcome", outcome)
+	return w.s.Record(ctx, store.Event{Actor: job.Args.Actor, Event: "model-retrain", Subject: "ended", Detail: outcome})
+}
+
+func (s *Service) retrain(ctx context.Context, actor string) (outcome string, err error) {
+	old, release, err := s.live(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer release()
+	dir, err := s.TempDir()
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(dir)
+	labels := filepath.Join(dir, "labels.csv")
+	if news, err := s.exportLabels(ctx, old.Model, labels); err != nil {
+		return "", err
+	} else if !news && actor == "schedule" {
+		return "skipped: no sample was labelled since the last time", nil
+	}
+	reporter := progress.Reporter{OnNote: func(text string) { s.Log.Info("retraining", "note", text) }}
+	set, err := dataset.Load(ctx, append([]string{labels}, s.Settings.TrainingData...), dataset.Options{Width: old.Width, Intake: s.Settings.Intake, Progress: reporter})
+	if err != nil {
+		return "", err
+	}
+	trained, err := train.Run(ctx, set, train.Options{
+		Name: old.Name, From: old.Model, Splitter: dataset.Splitter{Seed: old.Card.Seed}, Device: s.Settings.Device, Progress: reporter,
+	})
+	if err != nil {
+		return "", err
+	}
+	state, report, err := s.gate(ctx, old, trained.Model, set)
+	if err != nil {
+		return "", err
+	}
+	stored := state
+	if state == store.Live {
+		stored = store.Waiting
+	}
+	report = append([]string{fmt.Sprintf("Fine-tuned from %s on %d labelled samples.", old.ID(), set.Sources[0].Samples)}, report...)
+	if err := s.AddModel(ctx, actor, trained.Model, stored, report...); err != nil {
+		return "", err
+	}
+	if state == store.Live && !s.Settings.ManualPromotion {
+		// An admin who changed the model meanwhile has the last word.
+		if err := s.Promote(ctx, "gate", trained.Model.ID(), old.ID()); err == nil {
+			stored = store.Live
+		} else if !errors.Is(err, store.ErrConflict) {
+			return "", err
+		}
+	}
+	return trained.Model.ID() + " is " + stored, nil
+}
+
+// exportLabels writes the labelled samples as inert views beside a table of
+// their labels, and reports whether anything was labelled after the last retraining.
+func (s *Service) exportLabels(ctx context.Context, m *model.Model, table string) (news bool, err error) {
+	rows := [][]string{{"path", "label"}}
+	for q := (store.Query{Labelled: true, Limit: 500}); ; {
+		page, err := s.Search(ctx, q)
+		if err != nil {
+			return false, err
+		}
+		for _, x := range page.Samples {
+			// A label on an archive of several files does not say which one it means.
+			if x.Label == result.Unknown || x.Result == nil || x.Leader().Status != result.OK || len(x.Members) > 1 {
+				continue
+			}
+			err := s.withLead(ctx, &x, func(f *intake.File) error {
+				v, err := view.Render(f.Reader(ctx), f.Size, m.Width, nil)
+				if err != nil {
+					return err
+				}
+				return dataset.WriteViews(filepath.Dir(table), x.SHA256, v.Encode())
+			})
+			if err == nil {
+				rows = append(rows, []string{view.Plot.FileName(x.SHA256), x.Label})
+			} else if !errors.Is(err, store.ErrNotFound) {
+				return false, err
+			}
+		}
+		if q.Cursor = page.Next; q.Cursor == "" {
+			break
+		}
+	}
+	labelled, err := s.Audit(ctx, "label", time.Now(), 1)
+	if err != nil {
+		return false, err
+	}
+	added, err := s.Audit(ctx, "model-add", time.Now(), 1)
+	if err != nil {
+		return false, err
+	}
+	news = len(rows) > 1 && (len(added) == 0 || labelled[0].At.After(added[0].At))
+	return news, durable.Write(table, func(w io.Writer) error { return csv.NewWriter(w).WriteAll(rows) })
+}

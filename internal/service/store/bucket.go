@@ -1,0 +1,78 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+)
+
+type bucket struct {
+	client                *minio.Client
+	name, prefix, scratch string
+}
+
+func openBucket(ctx context.Context, c Config) (blobs, error) {
+	u, err := url.Parse(c.Bucket)
+	if err != nil || u.Scheme != "s3" || u.Host == "" {
+		return nil, errors.New("the bucket must be s3://NAME, with ?endpoint=URL for a server other than Amazon's")
+	}
+	endpoint, err := url.Parse(cmp.Or(u.Query().Get("endpoint"), os.Getenv("AWS_ENDPOINT_URL"), "https://s3.amazonaws.com"))
+	if err != nil || endpoint.Host == "" {
+		return nil, errors.New("the bucket's endpoint must be a URL such as http://127.0.0.1:8333")
+	}
+	b := &bucket{name: u.Host, prefix: path.Clean("/" + u.Path)[1:], scratch: c.incoming()}
+	b.client, err = minio.New(endpoint.Host, &minio.Options{
+		Creds:  credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}}),
+		Secure: endpoint.Scheme == "https", Region: cmp.Or(u.Query().Get("region"), os.Getenv("AWS_REGION")), MaxRetries: 4,
+	})
+	exists := false
+	if err == nil {
+		exists, err = b.client.BucketExists(ctx, b.name)
+	}
+	if err == nil && !exists {
+		err = errors.New("it does not exist")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the bucket %s: %w", b.name, err)
+	}
+	return b, nil
+}
+
+func (b *bucket) put(ctx context.Context, key string, staged *os.File) error {
+	_, err := b.client.FPutObject(ctx, b.name, path.Join(b.prefix, key), staged.Name(), minio.PutObjectOptions{ContentType: "application/octet-stream"})
+	return err
+}
+
+// get copies the object, still encoded, to a local file, as analysis reads it at random.
+func (b *bucket) get(ctx context.Context, key string) (*os.File, error) {
+	object, err := b.client.GetObject(ctx, b.name, path.Join(b.prefix, key), minio.GetObjectOptions{})
+	if err != nil {
+		return nil, err
+	}
+	defer object.Close()
+	f, err := os.CreateTemp(b.scratch, "")
+	if err != nil {
+		return nil, err
+	}
+	if _, err = io.Copy(f, object); err == nil {
+		return f, nil
+	}
+	_ = temporary{f, true}.Close()
+	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
+		return nil, fs.ErrNotExist
+	}
+	return nil, err
+}
+
+func (b *bucket) delete(ctx context.Context, key string) error {
+	return b.client.RemoveObject(ctx, b.name, path.Join(b.prefix, key), minio.RemoveObjectOptions{})
+}

@@ -1,0 +1,116 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/malkin-project/malkin/internal/model"
+)
+
+// The states of a model.
+const (
+	Live     = "live"
+	Waiting  = "waiting"  // for an admin
+	Rejected = "rejected" // by the regression gate
+	Retired  = "retired"
+)
+
+// Model is a model that the service has.
+type Model struct {
+	ID      string    `json:"id"`
+	State   string    `json:"state" enum:"live,waiting,rejected,retired"`
+	Created time.Time `json:"created"`
+	// Previous is the model that a rollback from this one returns to.
+	Previous string   `json:"previous,omitempty"`
+	Classes  []string `json:"classes"`
+	// Report says where the model came from, and what the regression gate found.
+	Report []string `json:"report"`
+}
+
+const selectModels = `SELECT id, state, created, previous, classes, report FROM models `
+
+func modelFields(m *Model) []any {
+	return []any{&m.ID, &m.State, millis(&m.Created), &m.Previous, document{&m.Classes}, document{&m.Report}}
+}
+
+// Models lists the models, newest first.
+func (s *Store) Models(ctx context.Context) ([]Model, error) {
+	return list(ctx, s, modelFields, selectModels+`ORDER BY created DESC, id`)
+}
+
+// LiveModel returns the model that new samples go to.
+func (s *Store) LiveModel(ctx context.Context) (Model, error) {
+	return one(ctx, s, "live model", modelFields, selectModels+`WHERE state = 'live'`)
+}
+
+func modelKey(id string) string { return "models/" + hashed(id) }
+
+// AddModel stores a model. It fails with ErrConflict if the service has it already.
+func (s *Store) AddModel(ctx context.Context, actor string, m *model.Model, state string, report ...string) error {
+	if err := m.CheckFiles(); err != nil {
+		return fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	staged, err := s.Stage(m.Write)
+	if err != nil {
+		return err
+	}
+	defer staged.Discard()
+	if err := s.blobs.put(ctx, modelKey(m.ID()), staged.file); err != nil {
+		return err
+	}
+	return s.decide(ctx, Event{Actor: actor, Event: "model-add", Subject: m.ID(), Detail: state}, fmt.Errorf("%w: the service has model %s already", ErrConflict, m.ID()),
+		`INSERT INTO models (id, state, created, classes, report) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (id) DO NOTHING`,
+		clean(m.ID()), state, time.Now().UnixMilli(), encode(m.ClassNames()), encode(report))
+}
+
+// OpenModel returns a model's file.
+func (s *Store) OpenModel(ctx context.Context, id string) (*io.SectionReader, io.Closer, error) {
+	return s.OpenBlob(ctx, modelKey(id))
+}
+
+// Promote makes a model live. Given a model to replace, it fails with ErrConflict unless that is the live one.
+func (s *Store) Promote(ctx context.Context, actor, id, replacing string) error {
+	return s.switchTo(ctx, Event{Actor: actor, Event: "model-promote"}, func(live, _ string) (string, error) {
+		if live == id {
+			return "", fmt.Errorf("%w: that model is live already", ErrConflict)
+		} else if replacing != "" && replacing != live {
+			return "", fmt.Errorf("%w: the live model has changed", ErrConflict)
+		}
+		return id, nil
+	}, true)
+}
+
+// RollBack returns to the model that was live before this one.
+func (s *Store) RollBack(ctx context.Context, actor string) error {
+	return s.switchTo(ctx, Event{Actor: actor, Event: "model-rollback"}, func(_, previous string) (string, error) {
+		if previous == "" {
+			return "", fmt.Errorf("%w: no model was live before this one", ErrConflict)
+		}
+		return previous, nil
+	}, false)
+}
+
+func (s *Store) switchTo(ctx context.Context, e Event, pick func(live, previous string) (string, error), forward bool) error {
+	return s.Tx(ctx, func(tx Tx) error {
+		var live, previous string
+		err := tx.QueryRowContext(ctx, `UPDATE models SET state = 'retired' WHERE state = 'live' RETURNING id, previous`).Scan(&live, &previous)
+		if err != nil && !errors.Is(err, sql.ErrNoRows) {
+			return err
+		}
+		if e.Subject, err = pick(live, previous); err != nil {
+			return err
+		}
+		err = tx.change(ctx, fmt.Errorf("%w: there is no such model", ErrNotFound),
+			`UPDATE models SET state = 'live', previous = CASE WHEN $3 THEN $2 ELSE previous END WHERE id = $1`, clean(e.Subject), live, forward)
+		if err != nil {
+			return err
+		} else if live != "" {
+			e.Detail = "in place of " + live
+		}
+		return tx.audit(ctx, e)
+	})
+}

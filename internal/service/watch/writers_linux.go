@@ -1,0 +1,18 @@
+package watch
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// beingWritten reports whether a process has the file open for writing, which is when Linux refuses a read lease.
+// It cannot tell for another user's file, or on a network share.
+func beingWritten(f *os.File) bool {
+	_, err := unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
+	if err == nil {
+		_, _ = unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_UNLCK) // closing the file ends it too
+	}
+	return errors.Is(err, unix.EAGAIN)
+}

@@ -1,0 +1,37 @@
+package web
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/malkin-project/malkin/internal/metrics"
+	"github.com/malkin-project/malkin/internal/present"
+	"github.com/malkin-project/malkin/internal/service/store"
+)
+
+func (s *site) dashboard(v *visit) error {
+	periods, length, layout, axis := 24, time.Hour, "15", "hour, UTC"
+	if v.r.URL.Query().Has("days") {
+		periods, length, layout, axis = 30, 24*time.Hour, "2", "day of the month"
+	}
+	stats, err := s.Stats(v.r.Context(), periods, length)
+	if err != nil {
+		return err
+	}
+	chart := func(title, name string, top float64, value func(store.Period) float64) present.Chart {
+		c := present.Chart{Title: title, XLabel: axis, Top: top, Series: []present.Series{{Name: name}}}
+		for _, p := range stats.Periods {
+			c.Categories, c.Series[0].Y = append(c.Categories, p.Start.Format(layout)), append(c.Series[0].Y, value(p))
+		}
+		return c
+	}
+	v.Tab = "dashboard"
+	return s.show(v, http.StatusOK, "dashboard", struct {
+		store.Stats
+		Charts []present.Chart
+	}{stats, []present.Chart{
+		chart("Samples analysed", "samples", 0, func(p store.Period) float64 { return float64(p.Analysed) }),
+		chart("Rate of unknown: a rise suggests a new family", "share of samples", 1, func(p store.Period) float64 { return metrics.Ratio(p.Unknown, p.Analysed) }),
+		chart("Queue depth", "waiting at the end of the period", 0, func(p store.Period) float64 { return float64(p.Queued) }),
+	}})
+}

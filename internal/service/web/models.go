@@ -1,0 +1,35 @@
+package web
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/malkin-project/malkin/internal/service/store"
+)
+
+func (s *site) modelPages() {
+	s.handle("GET /models", store.Analyst, func(v *visit) error {
+		models, err := s.Models(v.r.Context())
+		events, auditErr := s.Audit(v.r.Context(), "model-", time.Now().Add(time.Hour), 15)
+		if err = cmp.Or(err, auditErr); err != nil {
+			return err
+		}
+		last := slices.IndexFunc(events, func(e store.Event) bool { return e.Event == "model-retrain" })
+		training := last >= 0 && events[last].Subject == "requested"
+		if v.Tab = "models"; training {
+			v.w.Header().Set("Refresh", "2")
+		}
+		return s.show(v, http.StatusOK, "models", struct {
+			Models   []store.Model
+			Events   []store.Event
+			Training bool
+		}{models, events, training})
+	})
+	s.handle("POST /models/retrain", store.Admin, func(v *visit) error { return v.then("/models", s.Retrain(v.r.Context(), v.Name)) })
+	s.handle("POST /models/rollback", store.Admin, func(v *visit) error { return v.then("/models", s.RollBack(v.r.Context(), v.Name)) })
+	s.handle("POST /models/promote", store.Admin, func(v *visit) error {
+		return v.then("/models", s.Promote(v.r.Context(), v.Name, v.field("id"), ""))
+	})
+}

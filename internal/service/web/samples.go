@@ -1,0 +1,119 @@
+package web
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/malkin-project/malkin/internal/model"
+	"github.com/malkin-project/malkin/internal/present"
+	"github.com/malkin-project/malkin/internal/service/api"
+	"github.com/malkin-project/malkin/internal/service/store"
+	"github.com/malkin-project/malkin/result"
+)
+
+func (s *site) samplePages() {
+	s.handle("GET /{$}", store.Analyst, func(v *visit) error { return s.list(v, "review") })
+	s.handle("GET /samples", store.Analyst, func(v *visit) error { return s.list(v, "samples") })
+	s.handle("POST /samples", store.Analyst, func(v *visit) error {
+		x, err := api.Upload(s.Service, v.r, "web: "+v.Name)
+		if err != nil {
+			status, message := api.Problem(s.Service, err)
+			http.Error(v.w, message, status)
+			return nil
+		}
+		_, _ = v.w.Write([]byte(x.SHA256))
+		return nil
+	})
+	for pattern, page := range map[string]func(*visit, *store.Sample) error{
+		"GET /samples/{sha256}":        s.sample,
+		"POST /samples/{sha256}/label": s.label,
+		"POST /samples/{sha256}/release": func(v *visit, x *store.Sample) error {
+			return v.then("/samples/"+x.SHA256, s.Release(v.r.Context(), v.Name, x))
+		},
+		"GET /samples/{sha256}/download": func(v *visit, x *store.Sample) error {
+			send, err := api.Download(s.Service, v.r, v.Name, x)
+			if err == nil {
+				send(v.w)
+			}
+			return err
+		},
+	} {
+		s.handle(pattern, store.Analyst, func(v *visit) error {
+			x, err := s.Sample(v.r.Context(), v.r.PathValue("sha256"))
+			if err != nil {
+				return err
+			}
+			return page(v, x)
+		})
+	}
+}
+
+func (s *site) list(v *visit, tab string) error {
+	given := v.r.URL.Query()
+	q := store.Query{Review: tab == "review", Text: given.Get("q"), Action: given.Get("action"), Verdict: given.Get("verdict"), Cursor: given.Get("cursor")}
+	page, err := s.Search(v.r.Context(), q)
+	if err != nil {
+		return err
+	}
+	given.Set("cursor", page.Next)
+	v.Tab = tab
+	return s.show(v, http.StatusOK, "list", struct {
+		store.Page
+		Query store.Query
+		More  string
+	}{page, q, (&url.URL{Path: v.r.URL.Path, RawQuery: given.Encode()}).String()})
+}
+
+type samplePage struct {
+	*store.Sample
+	// Shown is the leading result, with the action on the whole sample.
+	Shown       *result.Result
+	Explanation *present.Shown
+	Unexplained string
+	Similar     []store.Neighbour
+	// Guess is the label that confirming gives, and Choices those offered for relabelling.
+	Guess   string
+	Choices []string
+}
+
+func (s *site) sample(v *visit, x *store.Sample) (err error) {
+	ctx, p := v.r.Context(), samplePage{Sample: x}
+	if v.Tab = "samples"; x.State == store.Queued {
+		v.w.Header().Set("Refresh", "1")
+		return s.show(v, http.StatusOK, "sample", p)
+	}
+	p.Shown = new(*x.Leader())
+	if p.Shown.Action, p.Shown.ActionReason = x.Action, x.ActionReason; x.Error != "" {
+		p.Shown.Error = x.Error
+	}
+	if f := p.Shown.Family; f != nil {
+		if p.Guess = f.Best; model.RoleByName(f.Best) == model.Background || f.Verdict == result.Benign {
+			p.Guess = result.Benign
+		}
+		if e, err := s.Explain(ctx, x, ""); err == nil {
+			p.Explanation = &present.Shown{Explanation: e}
+		} else {
+			_, p.Unexplained = api.Problem(s.Service, err)
+		}
+	}
+	live, liveErr := s.LiveModel(ctx)
+	p.Choices = append(slices.DeleteFunc(live.Classes, func(name string) bool { return model.RoleByName(name) != model.Family }), result.Benign, result.Unknown)
+	if p.Similar, err = s.Similar(ctx, x); err != nil || liveErr != nil {
+		return cmp.Or(err, liveErr)
+	}
+	return s.show(v, http.StatusOK, "sample", p)
+}
+
+// label goes on to the next sample to review, so that an analyst never leaves the keyboard.
+func (s *site) label(v *visit, x *store.Sample) error {
+	if err := s.Label(v.r.Context(), v.Name, x, v.field("label")); err != nil {
+		return err
+	}
+	next, err := s.Search(v.r.Context(), store.Query{Review: true, Limit: 1})
+	if err != nil || len(next.Samples) == 0 {
+		return v.then("/", err)
+	}
+	return v.goTo("/samples/" + next.Samples[0].SHA256)
+}

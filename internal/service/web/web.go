@@ -1,0 +1,161 @@
+// Package web is the analyst's pages. All that they use is embedded.
+package web
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"crypto/subtle"
+	"embed"
+	"errors"
+	"fmt"
+	"html/template"
+	"net/http"
+	"strings"
+
+	"github.com/malkin-project/malkin/internal/present"
+	"github.com/malkin-project/malkin/internal/service/api"
+	"github.com/malkin-project/malkin/internal/service/jobs"
+	"github.com/malkin-project/malkin/internal/service/store"
+)
+
+//go:embed pages assets
+var files embed.FS
+
+const cookieName = "malkin-session"
+
+type site struct {
+	*jobs.Service
+	mux       *http.ServeMux
+	templates *template.Template
+}
+
+// A visit is one request from someone who is logged in.
+type visit struct {
+	store.Caller
+	// CSRF must come back with every change. It is tied to the session, which scripts cannot read.
+	CSRF string
+	// Tab is the part of the site, and Data what its template shows.
+	Tab  string
+	Data any
+
+	w http.ResponseWriter
+	r *http.Request
+}
+
+// Mount adds the pages to a mux.
+func Mount(mux *http.ServeMux, service *jobs.Service) {
+	s := &site{service, mux, template.Must(present.Templates().ParseFS(files, "pages/*.html"))}
+	mux.Handle("GET /assets/", http.FileServerFS(files))
+	mux.HandleFunc("GET /assets/style.css", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/css; charset=utf-8")
+		_, _ = w.Write(present.Style())
+	})
+	s.open("GET /login", func(v *visit) error { return s.show(v, http.StatusOK, "login", "") })
+	s.open("POST /login", s.logIn)
+	s.handle("POST /logout", store.Analyst, s.logOut)
+	s.samplePages()
+	s.modelPages()
+	s.handle("GET /dashboard", store.Analyst, s.dashboard)
+}
+
+// open registers a page that needs no login.
+func (s *site) open(pattern string, page func(*visit) error) {
+	s.mux.Handle(pattern, http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self' data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'")
+		w.Header().Set("Referrer-Policy", "same-origin")
+		v := &visit{w: w, r: r}
+		if err := page(v); err != nil {
+			status, message := api.Problem(s.Service, err)
+			_ = s.show(v, status, "problem", message) // there is nothing left to try
+		}
+	})))
+}
+
+// handle registers a page that needs a role and, if it changes anything, the CSRF token.
+func (s *site) handle(pattern string, role store.Role, page func(*visit) error) {
+	s.open(pattern, func(v *visit) (err error) {
+		session := v.session()
+		if v.Caller, err = s.BySession(v.r.Context(), session); errors.Is(err, store.ErrNotFound) {
+			return v.goTo("/login")
+		} else if err != nil {
+			return err
+		}
+		v.CSRF = fmt.Sprintf("%x", sha256.Sum256([]byte("csrf "+session)))
+		if !v.May(role) {
+			return s.show(v, http.StatusForbidden, "problem", "this needs the "+string(role)+" role")
+		}
+		sent := v.r.Header.Get("X-Csrf-Token")
+		if sent == "" {
+			sent = v.field("csrf")
+		}
+		if strings.HasPrefix(pattern, "POST") && subtle.ConstantTimeCompare([]byte(sent), []byte(v.CSRF)) != 1 {
+			return s.show(v, http.StatusForbidden, "problem", "the form is not from this session; load the page again")
+		}
+		return page(v)
+	})
+}
+
+func (v *visit) session() string {
+	if c, err := v.r.Cookie(cookieName); err == nil {
+		return c.Value
+	}
+	return ""
+}
+
+// field reads a plain form. PostFormValue would also parse a multipart one, onto the disk.
+func (v *visit) field(name string) string {
+	_ = v.r.ParseForm() // a form that does not parse has no such field
+	return v.r.PostForm.Get(name)
+}
+
+func (v *visit) goTo(path string) error {
+	http.Redirect(v.w, v.r, path, http.StatusSeeOther)
+	return nil
+}
+
+// then goes on to a page unless the change before it failed.
+func (v *visit) then(path string, err error) error {
+	if err != nil {
+		return err
+	}
+	return v.goTo(path)
+}
+
+func (v *visit) setSession(session string, seconds int) {
+	http.SetCookie(v.w, &http.Cookie{
+		Name: cookieName, Value: session, Path: "/", MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Secure: v.r.TLS != nil || v.r.Header.Get("X-Forwarded-Proto") == "https",
+	})
+}
+
+func (s *site) show(v *visit, status int, name string, data any) error {
+	var page bytes.Buffer
+	v.Data = data
+	if err := s.templates.ExecuteTemplate(&page, name, v); err != nil {
+		return err
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(status)
+	_, _ = page.WriteTo(v.w) // the client has gone
+	return nil
+}
+
+func (s *site) logIn(v *visit) error {
+	token := strings.TrimSpace(v.field("token"))
+	caller, err := s.ByToken(v.r.Context(), token)
+	if errors.Is(err, store.ErrNotFound) || err == nil && !caller.May(store.Analyst) {
+		return s.show(v, http.StatusUnauthorized, "login", "That is not the token of an analyst or an admin.")
+	} else if err != nil {
+		return err
+	}
+	session, err := s.LogIn(v.r.Context(), token)
+	if err == nil {
+		v.setSession(session, int(store.SessionLength.Seconds()))
+	}
+	return v.then("/", err)
+}
+
+func (s *site) logOut(v *visit) error {
+	v.setSession("", -1)
+	return v.then("/login", s.LogOut(v.r.Context(), v.session()))
+}
