@@ -16,7 +16,7 @@ shift 2
 [ -d "$work/programs/background" ] || "$here/programs.sh" background "$work/programs/background"
 [ -d "$work/held-out/clean" ] || "$here/programs.sh" held-out "$work/held-out/clean"
 
-"$malkin" train --row-width 256 --background benign --coverage 0.9 --min-confidence 0.7 \
+"$malkin" train --row-width 256 --background benign --min-confidence 0.7 \
 	--scope "The starter model knows seven old backdoor families (Bifrose, BlackHole, Bredolab, DsBot, Gbot, Hupigon, Poison) and nothing else: unknown does not mean clean. Train your own with: malkin train SAMPLES -o my.malkin" \
 	"$@" "$data/backdoors" "$work/programs" -o "$here/starter.malkin"
 "$malkin" eval --model "$here/starter.malkin" "$work/held-out" "$data/backdoors-unseen"

@@ -56,7 +56,12 @@ func listSevenZip(a *archive) error {
 			return errPassword
 		}
 		defer member.Close()
-		return probe(member)
+		if err := probe(member); err != nil {
+			return err
+		}
+		// Deriving a key from a short password overwrites the reader's copy of the IV. A fresh reader finds the key cached.
+		r, err = a.openWithHeader(header, password)
+		return err
 	})
 	locked := errors.Is(err, errPassword) && r != nil // the names can be read, but not the members
 	if err != nil && !locked {

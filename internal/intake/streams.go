@@ -77,29 +77,29 @@ func (a *archive) streamed(name string, size int64, r io.Reader) error {
 }
 
 func listRAR(a *archive) error {
-	open := func(password string) (*rardecode.Reader, error) {
-		return rardecode.NewReader(io.NewSectionReader(a.data, 0, a.data.Size()), rardecode.Password(password), rardecode.MaxDictionarySize(maxDictionary))
+	open := func(options ...rardecode.Option) (*rardecode.Reader, error) {
+		return rardecode.NewReader(io.NewSectionReader(a.data, 0, a.data.Size()), append(options, rardecode.MaxDictionarySize(maxDictionary))...)
 	}
-	password, err := a.findPassword(func(password string) error {
-		r, err := open(password)
-		for err == nil {
-			var h *rardecode.FileHeader
-			if h, err = r.Next(); err == nil && !h.IsDir {
-				if h.Encrypted {
-					return probe(r)
-				}
-				return nil
+	first := func(options ...rardecode.Option) (r *rardecode.Reader, h *rardecode.FileHeader, err error) {
+		for r, err = open(options...); err == nil && (h == nil || h.IsDir); {
+			h, err = r.Next()
+		}
+		return r, h, err
+	}
+	password := a.Passwords[0]
+	if _, h, err := first(); errors.Is(err, rardecode.ErrArchiveEncrypted) || errors.Is(err, rardecode.ErrArchivedFileEncrypted) || err == nil && h.Encrypted {
+		password, err = a.findPassword(func(password string) error {
+			r, _, err := first(rardecode.Password(password))
+			if err != nil {
+				return errPassword
 			}
+			return probe(r)
+		})
+		if err != nil {
+			return err
 		}
-		if errors.Is(err, rardecode.ErrBadPassword) || errors.Is(err, rardecode.ErrBadHeaderCRC) {
-			return errPassword
-		}
-		return nil // the listing will meet and name any other error
-	})
-	if err != nil {
-		return err
 	}
-	r, err := open(password)
+	r, err := open(rardecode.Password(password))
 	for err == nil {
 		var h *rardecode.FileHeader
 		if h, err = r.Next(); err == nil && !h.IsDir {

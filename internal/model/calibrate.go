@@ -141,13 +141,17 @@ func (e *Ensemble) fitLimits(classes []Class, votes [][]float64, held Labelled, 
 	}
 }
 
-// quantile is the conformal one: a new sample falls below it with the given
-// probability. With too few samples to reach that, it is the largest and a margin.
+// quantile is the conformal one: a new sample falls below it with the given probability.
+// With too few samples to reach that, it is the largest, and a margin that grows with their spread.
 func quantile(values []float64, level float64) float64 {
-	const margin, floor = 1.25, 0.05 // the floor is about the distance between near copies
+	const floor = 0.05 // about the distance between near copies
 	slices.Sort(values)
-	if rank := int(math.Ceil(float64(len(values)+1) * level)); rank <= len(values) {
+	n := len(values)
+	if rank := int(math.Ceil(float64(n+1) * level)); rank <= n {
 		return max(floor, values[rank-1])
+	} else if n == 0 {
+		return floor
 	}
-	return max(floor, margin*slices.Max(append(values, 0)))
+	largest := values[n-1]
+	return max(floor, largest+max((largest-values[n/2])/2, largest/float64(n+1)))
 }

@@ -48,7 +48,7 @@ func (s Scope) patches(x *Node, out, size int) *Node {
 
 // batchNorm normalises axis 1 of [batch, channels, height, width], as PyTorch's BatchNorm2d does.
 func (s Scope) batchNorm(x *Node) *Node {
-	const momentum, epsilon = 0.1, 1e-5
+	const epsilon = 1e-5
 	b, c, h, w := dims4(x)
 	perChannel := func(v *Node) *Node { return Reshape(v, 1, c, 1, 1) }
 	gamma, beta := s.param("weight", constant(1), c), s.param("bias", constant(0), c)
@@ -60,12 +60,11 @@ func (s Scope) batchNorm(x *Node) *Node {
 	n := float64(b * h * w)
 	// One axis at a time: the CPU backend vectorises a leading or a trailing sum, not both at once.
 	average := func(v *Node) *Node { return DivScalar(ReduceSum(ReduceSum(Reshape(v, b, c, h*w), 2), 0), n) }
-	blend := func(old, now *Node) *Node { return Add(MulScalar(old, 1-momentum), MulScalar(now, momentum)) }
 	batchMean := average(x)
 	x = Sub(x, perChannel(batchMean))
 	batchVariance := average(Square(x))
-	s.Update(s.prefix+"running_mean", blend(mean, batchMean))
-	s.Update(s.prefix+"running_var", blend(variance, MulScalar(batchVariance, n/max(1, n-1))))
+	s.Update(s.prefix+"running_mean", batchMean)
+	s.Update(s.prefix+"running_var", MulScalar(batchVariance, n/max(1, n-1)))
 	return Add(Mul(x, perChannel(Mul(gamma, Rsqrt(AddScalar(batchVariance, epsilon))))), perChannel(beta))
 }
 

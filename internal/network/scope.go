@@ -50,7 +50,7 @@ func fanInUniform(fanIn int) initializer {
 type Binding struct {
 	// Param returns the node that holds a parameter.
 	Param func(*Graph, Param) *Node
-	// Update stores a running statistic. Setting it puts the network in training mode.
+	// Update gets the batch's value of a running statistic. Setting it puts the network in training mode.
 	Update func(name string, value *Node)
 	// Uniform draws the random numbers for dropout, which is off without it.
 	Uniform func(*Graph, shapes.Shape) *Node

@@ -6,6 +6,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
+	"path"
+	"strings"
 
 	"github.com/malkin-project/malkin/internal/facts"
 	"github.com/malkin-project/malkin/internal/intake"
@@ -90,11 +92,24 @@ func (s *Scanner) classify(ctx context.Context, f *intake.File, r *result.Result
 	if err != nil {
 		return err
 	}
-	if s.Describe(r, &scores[0]); s.Observe != nil {
+	if s.Describe(r, &scores[0]); isWrapper(f) {
+		r.Family.Verdict, r.Family.Type, r.Family.Reason = result.Unknown, "", "it is a "+f.Container+" container, so the verdicts are on its members"
+		if r.Status == result.OK {
+			r.Action, r.ActionReason = result.Review, "see its members"
+		}
+	}
+	if s.Observe != nil {
 		s.Observe(r, &scores[0])
 	}
 	if s.Annotate != nil {
 		s.Annotate(ctx, f, r)
 	}
 	return nil
+}
+
+// isWrapper reports a container whose own bytes say nothing: compressed data looks like any packed family.
+// A zip under another name, such as an APK or a document, may be what a model was trained on.
+func isWrapper(f *intake.File) bool {
+	ending := strings.ToLower(path.Ext(f.Name))
+	return f.Container != "" && (f.Container != "zip" || ending == "" || ending == ".zip")
 }

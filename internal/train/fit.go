@@ -181,7 +181,26 @@ func (f *fit) epoch(ctx context.Context, epoch int) (e model.Epoch, err error) {
 		f.Progress.Step("training "+f.name, done+f.micro, total)
 		spare <- p
 	}
-	return e, loader.Wait()
+	if err := loader.Wait(); err != nil {
+		return e, err
+	}
+	return e, f.settle(<-spare, min(f.settings.Settle, steps), stream(3))
+}
+
+// settle measures the running statistics for the weights as they now are.
+// On a small set an epoch has so few steps that the running ones lag far behind.
+func (f *fit) settle(p *portion, batches int, rng *rand.Rand) error {
+	order, samples := rng.Perm(len(f.training)), make([]int, f.micro)
+	for n := range batches {
+		for i := range samples {
+			samples[i] = f.training[order[(n*f.micro+i)%len(order)]]
+		}
+		if err := f.fill(p, samples, 1, rng); err != nil {
+			return err
+		}
+		f.observe(p.inputs, 1/float64(n+1))
+	}
+	return nil
 }
 
 // prepare makes the epoch's lessons while the engine works on earlier ones. The last batch is filled up from the first.

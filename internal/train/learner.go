@@ -32,8 +32,9 @@ type learner struct {
 	// accumulates is set when a step is made of several calls.
 	accumulates bool
 
-	store *ml.Store
-	execs [2]*ml.Exec // that only adds to the sums, and that also takes the step
+	store    *ml.Store
+	execs    [2]*ml.Exec // that only adds to the sums, and that also takes the step
+	observer *ml.Exec
 }
 
 // restore creates the variables: weights or, from a checkpoint, the whole state.
@@ -51,6 +52,11 @@ func (l *learner) restore(state network.Weights) {
 			return l.graph(scope, params, i == 1)
 		})
 	}
+	l.observer = ml.MustNewExec(l.engine.Backend, l.store, func(_ *ml.Scope, params []*Node) []*Node {
+		share := params[len(params)-1]
+		l.forward(&network.Binding{Param: l.param, Update: l.blend(share)}, params)
+		return []*Node{share}
+	})
 }
 
 // stateOf returns the state of a learner that starts from these weights.
@@ -78,11 +84,28 @@ func (l *learner) close() {
 	for _, exec := range l.execs {
 		exec.Finalize()
 	}
+	l.observer.Finalize()
 	l.store.Finalize()
 }
 
 func (l *learner) param(g *Graph, p network.Param) *Node {
 	return l.store.GetVariable(weightScope + p.Name).NodeValue(g)
+}
+
+// momentum is PyTorch's share of a batch in a running statistic.
+const momentum = 0.1
+
+// blend returns an update that moves running statistics a share of the way to the batch's.
+func (l *learner) blend(share *Node) func(string, *Node) {
+	return func(name string, batch *Node) {
+		v := l.store.GetVariable(weightScope + name)
+		v.SetNodeValue(Add(Mul(v.NodeValue(share), OneMinus(share)), Mul(batch, share)))
+	}
+}
+
+// observe takes a batch into the running statistics, at some share, and learns nothing.
+func (l *learner) observe(inputs network.Batch, share float64) {
+	l.observer.MustCall(inputs.Args(float32(share))...)
 }
 
 func (l *learner) graph(scope *ml.Scope, params []*Node, takeStep bool) []*Node {
@@ -95,7 +118,7 @@ func (l *learner) graph(scope *ml.Scope, params []*Node, takeStep bool) []*Node 
 			}
 			return l.param(g, p)
 		},
-		Update:       func(name string, value *Node) { l.store.GetVariable(weightScope + name).SetNodeValue(value) },
+		Update:       l.blend(Scalar(params[0].Graph(), dtypes.Float32, momentum)),
 		Uniform:      func(g *Graph, shape shapes.Shape) *Node { return scope.RandomUniform(g, shape) },
 		OwnGradients: !l.engine.GPU,
 		Half:         l.engine.GPU && l.settings.Half,

@@ -22,6 +22,7 @@ type Settings struct {
 	WeightDecay float64 `flag:"weight-decay" range:"0 10" help:"decoupled weight decay"`
 	Schedule    string  `flag:"schedule" oneof:"constant cosine one-cycle" help:"how the learning rate changes"`
 	Clip        float64 `flag:"clip" range:"0 1e6" help:"the largest norm of a step's gradient (0: any)"`
+	Settle      int     `flag:"settle-batches" range:"0 10000" help:"measure batch norm's statistics afresh on this many batches after each epoch (0: keep the running ones)"`
 	Half        bool    `flag:"mixed-precision" help:"use bfloat16 on a GPU"`
 
 	ClassWeights string  `flag:"class-weights" oneof:"none sqrt balanced" help:"how much more a rare class counts in the loss"`
@@ -58,7 +59,7 @@ func defaults(arch string, samples int, gpu bool) Settings {
 	case network.Triview:
 		s.Epochs, s.Batch, s.Rate, s.WeightDecay, s.Schedule = min(max(80_000/samples, 12), 30), 32, 2e-3, 0.05, "one-cycle"
 		s.ClassWeights, s.Smoothing, s.Metric, s.Patience = "sqrt", 0.02, "loss", 15
-		s.Stretch, s.Shift, s.Edits = 0.15, 0.025, 0.4
+		s.Stretch, s.Shift, s.Edits, s.Settle = 0.15, 0.025, 0.4, 16
 	case network.Raw, network.Wavelet, network.ViT:
 		s.Epochs, s.Batch, s.Optimiser, s.Rate = 40, 32, "adam", 1e-4
 		s.ClassWeights, s.Metric = "balanced", "weighted-f1"

@@ -32,7 +32,8 @@ func (s *server) models() {
 			added["id"], err = s.addModel(ctx, content)
 			return err
 		}))
-	}, takesFile)
+	})
+	s.takesFile("/api/v1/models")
 	route(s, "GET /api/v1/models/{id}/download", store.Admin, "Download a model's file", func(ctx context.Context, in *named) (*huma.StreamResponse, error) {
 		data, closer, err := s.OpenModel(ctx, in.ID)
 		return &huma.StreamResponse{Body: func(c huma.Context) {

@@ -59,11 +59,12 @@ func (s *server) samples() {
 			return &submitted{http.StatusAccepted, samplesPath + "/" + x.SHA256, x}, nil
 		}
 		return &submitted{http.StatusOK, samplesPath + "/" + x.SHA256, x}, nil
-	}, takesFile, func(op *huma.Operation) {
+	}, func(op *huma.Operation) {
 		sample := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[store.Sample](), true, "")
 		op.Errors = []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusTooManyRequests, http.StatusServiceUnavailable, http.StatusInsufficientStorage}
 		op.Responses = map[string]*huma.Response{"202": {Description: "Durably queued", Content: map[string]*huma.MediaType{"application/json": {Schema: sample}}}}
 	})
+	s.takesFile(samplesPath)
 
 	route(s, "GET "+samplesPath, store.Analyst, "Search samples", func(ctx context.Context, q *store.Query) (*body[store.Page], error) {
 		return reply(s.Search(ctx, *q))

@@ -27,8 +27,9 @@ func (f *Form) Resolve(c huma.Context) []error {
 	return nil
 }
 
-func takesFile(op *huma.Operation) {
-	op.RequestBody = &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{"multipart/form-data": {Schema: &huma.Schema{
+// takesFile documents an operation's form. Done before the operation is registered, it would make Huma read the body.
+func (s *server) takesFile(path string) {
+	s.api.OpenAPI().Paths[path].Post.RequestBody = &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{"multipart/form-data": {Schema: &huma.Schema{
 		Type: huma.TypeObject, Required: []string{"file"}, Properties: map[string]*huma.Schema{"file": {Type: huma.TypeString, Format: "binary"}},
 	}}}}
 }

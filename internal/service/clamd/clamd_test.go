@@ -1,0 +1,57 @@
+package clamd_test
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"github.com/malkin-project/malkin/internal/service/clamd"
+	"github.com/malkin-project/malkin/internal/service/store"
+	"github.com/malkin-project/malkin/result"
+)
+
+// converse talks to a server whose verdict on a file is its content.
+func converse(input string) string {
+	s := clamd.Server{Log: slog.New(slog.DiscardHandler), Scan: func(_ context.Context, r io.Reader) (*store.Sample, error) {
+		data, err := io.ReadAll(r)
+		x := &store.Sample{State: store.Done, Analysis: store.Analysis{Result: result.New("", 0)}}
+		x.Family = &result.Family{Verdict: string(data)}
+		return x, err
+	}}
+	var out bytes.Buffer
+	s.Converse(context.Background(), struct {
+		io.Reader
+		io.Writer
+	}{strings.NewReader(input), &out}, func() {})
+	return out.String()
+}
+
+var conversations = map[string]string{
+	"PING": "PONG\n", "zPING\x00zPING\x00": "PONG\x00", "nSHUTDOWN\n": "UNKNOWN COMMAND\n",
+	"nINSTREAM\n\x00\x00\x00\x03unk\x00\x00\x00\x04nown\x00\x00\x00\x00":                    "stream: OK\n",
+	"nINSTREAM\n\x00\x00\x00\x07unknown":                                                    "stream: the file was not accepted ERROR\n",
+	"zIDSESSION\x00zPING\x00zINSTREAM\x00\x00\x00\x00\x04a\nOK\x00\x00\x00\x00zEND\x00PING": "1: PONG\x002: stream: Malkin.a_OK FOUND\x00",
+}
+
+func TestConversations(t *testing.T) {
+	for input, want := range conversations {
+		if got := converse(input); got != want {
+			t.Errorf("%q: got %q, want %q", input, got, want)
+		}
+	}
+}
+
+func FuzzConverse(f *testing.F) {
+	for input := range conversations {
+		f.Add(input)
+	}
+	f.Fuzz(func(t *testing.T, input string) {
+		ends := func(s string) int { return strings.Count(s, "\n") + strings.Count(s, "\x00") }
+		if out := converse(input); ends(out) > ends(input)+1 {
+			t.Errorf("more replies than commands: %q", out)
+		}
+	})
+}
