@@ -22,6 +22,13 @@ func centred(x *Node) *Node { return AddScalar(MulScalar(x, 2), -1) }
 
 // dense applies a weight of shape [out, in], and a bias if there is one, to the last axis.
 func (s Scope) dense(x, weight, bias *Node, act ...activation.Type) *Node {
+	if s.OwnGradients && bias != nil {
+		x = Add(s.dense(x, weight, nil), ExpandLeftToRank(bias, x.Rank()))
+		for _, a := range act {
+			x = activation.Apply(a, x)
+		}
+		return x
+	}
 	return s.mixed(func(v ...*Node) *Node {
 		return nn.Dense(v[0], v[1], v[2], compute.DenseLayoutOutputsInput, act...)
 	}, x, weight, bias)
@@ -70,7 +77,12 @@ func (s Scope) batchNorm(x *Node) *Node {
 
 func (s Scope) layerNorm(x *Node, epsilon float64) *Node {
 	c := dim(x, -1)
-	return nn.LayerNorm(x, []int{x.Rank() - 1}, epsilon, s.param("weight", constant(1), c), s.param("bias", constant(0), c), nil)
+	gamma, beta := s.param("weight", constant(1), c), s.param("bias", constant(0), c)
+	if s.OwnGradients {
+		x = nn.LayerNorm(x, []int{x.Rank() - 1}, epsilon, nil, nil, nil)
+		return Add(Mul(x, ExpandLeftToRank(gamma, x.Rank())), ExpandLeftToRank(beta, x.Rank()))
+	}
+	return nn.LayerNorm(x, []int{x.Rank() - 1}, epsilon, gamma, beta, nil)
 }
 
 func (s Scope) dropout(x *Node, rate float64) *Node {

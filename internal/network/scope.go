@@ -54,7 +54,8 @@ type Binding struct {
 	Update func(name string, value *Node)
 	// Uniform draws the random numbers for dropout, which is off without it.
 	Uniform func(*Graph, shapes.Shape) *Node
-	// OwnGradients gives convolutions the gradients of conv.go. Set it to differentiate on the CPU.
+	// OwnGradients is for differentiating on the CPU. It gives convolutions the gradients of conv.go, and keeps
+	// biases and scales out of fused operations, which sum their gradients in the order that threads happen to finish.
 	OwnGradients bool
 	// Half runs convolutions and matrix products in bfloat16.
 	Half bool

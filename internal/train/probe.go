@@ -66,11 +66,25 @@ func (p *prober) fit(ctx context.Context, member *model.Member) error {
 	const batch, steps = 128, 1500
 	name := network.Archs[member.Spec.Arch].Classifier
 	s := Settings{Rate: 0.01, Schedule: "cosine", Distil: 1, Temperature: 1}
+	// What is learnt is a change to the classifier, scaled by class. The prototypes span only a part of
+	// feature space, so a free hand with an old class would keep its answers on them and spoil the rest.
+	freedom := make([]float32, len(p.classes))
+	for class := range freedom {
+		if len(p.remembered[class]) == 0 {
+			freedom[class] = 1
+		} else if len(p.labelled[class]) > 0 {
+			freedom[class] = 0.05
+		}
+	}
 	l := learner{engine: p.engine, settings: s, forward: func(b *network.Binding, params []*Node) (network.Output, []*Node) {
-		return network.Output{Logits: member.Spec.Classify(b, params[0])}, params[1:]
+		before := member.Spec.Classify(&network.Binding{Param: func(g *Graph, p network.Param) *Node { return ConstTensor(g, member.Weights[p.Name].ToEngine()) }}, params[0])
+		change := Mul(member.Spec.Classify(b, params[0]), Const(before.Graph(), [][]float32{freedom}))
+		return network.Output{Logits: Add(before, change)}, params[1:]
 	}}
 	start := network.Weights{}
-	start.Nest(name, member.Weights.Under(name))
+	for part, t := range member.Weights.Under(name) {
+		start[name+"."+part] = network.NewTensor(t.Dims...)
+	}
 	l.restore(stateOf(start))
 	defer l.close()
 	rng := rand.New(rand.NewPCG(uint64(p.Seed), 0))
@@ -92,6 +106,9 @@ func (p *prober) fit(ctx context.Context, member *model.Member) error {
 		l.learn(x, s.rateAt(float64(step)/steps))
 	}
 	for name, t := range l.snapshot(weightScope) {
+		for i, old := range member.Weights[name].Data {
+			t.Data[i] = old + freedom[i/len(t.Row(0))]*t.Data[i]
+		}
 		member.Weights[name] = t
 	}
 	return ctx.Err()
