@@ -1,16 +1,20 @@
 """Malkin's networks in PyTorch and timm, as references and as benchmark peers."""
 
+import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pywt
 import timm
 import torch
+from safetensors.torch import load_file
 from timm.models.resnet import BasicBlock, ResNet
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+THREATVISION = ["raw", "wavelet", "vit"]
 IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406]).view(1, 3, 1, 1)
 IMAGENET_STD = torch.tensor([0.229, 0.224, 0.225]).view(1, 3, 1, 1)
 
@@ -72,10 +76,7 @@ class Triview(nn.Module):
         super().__init__()
         widths = [4, 16, 16, 32, 32, 32]
         self.plot = nn.ModuleDict(
-            {
-                str(i): nn.ModuleDict({"conv": nn.Conv2d(widths[i], w, 3, 2, 1, bias=False), "bn": nn.BatchNorm2d(w)})
-                for i, w in enumerate(widths[1:])
-            }
+            {str(i): nn.ModuleDict({"conv": nn.Conv2d(widths[i], w, 3, 2, 1, bias=False), "bn": nn.BatchNorm2d(w)}) for i, w in enumerate(widths[1:])}
         )
         self.plot.update({"fc": nn.Linear(128, 32), "aux": nn.Linear(32, classes)})
         self.head = nn.ModuleDict({"fc": nn.Linear(11264, 64), "aux": nn.Linear(64, classes)})
@@ -129,3 +130,24 @@ def loss(outputs: list[Tensor], labels: Tensor, weights: Tensor, teacher: Tensor
     if teacher is not None:
         total = total + 0.5 * 4 * F.kl_div((outputs[0] / 2).log_softmax(1), teacher, reduction="batchmean")
     return total
+
+
+def load(export: Path, arch: str) -> Any:
+    """Return one network of a model that Malkin exported."""
+    model = build(arch, len(json.loads((export / "labels.json").read_text())))
+    model.load_state_dict(load_file(export / f"{arch}.safetensors"))
+    return model.eval()
+
+
+class Exported(nn.Module):
+    """The soft vote of an export's networks on a plot."""
+
+    def __init__(self, export: Path, archs: list[str]) -> None:
+        super().__init__()
+        self.members = nn.ModuleDict({arch: load(export, arch) for arch in archs})
+        self.weights = {n["arch"]: n["vote_weight"] for n in json.loads((export / "preprocessing.json").read_text())["networks"]}
+        self.eval()
+
+    def forward(self, plot: Tensor) -> Tensor:
+        votes = [self.weights[arch] * as_list(model(PREPARE[arch](plot)))[0].softmax(1) for arch, model in self.members.items()]
+        return torch.stack(votes).sum(0)
