@@ -148,6 +148,7 @@ var labelFiles = map[string]string{
 	"Excel":      "\ufeffsep=;\r\nSamples, March;;\r\n;;\r\nFamily ; Seen;File Name\r\nGbot;1,5;f\\a\r\n;;\r\nGbot ;;\"f\\b\"\r\nPoison\u00a0Ivy;;.\\f\\c\r\n",
 	"UTF-16":     kit.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("PATH\tLABEL\r\nf/a\tGbot\r\nf/b\tGbot\r\nf/c\tPoison Ivy\r\n")),
 	"Macintosh":  "path,label\rf/a,Gbot\rf/b,Gbot\rf/c,Poison Ivy\r",
+	"typed":      "```csv\npath,label\nf/a,Gbot.\nf/b,Ｇbot\nf/c,Poison  Ivy\n```\n",
 	"two joined": "path,label\nf/a,Gbot\npath,label\nf/a,Gbot\nf/b,gbot\nf/c,Poison Ivy\n",
 }
 

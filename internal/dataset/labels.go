@@ -11,7 +11,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/malkin-project/malkin/internal/table"
 	"github.com/malkin-project/malkin/internal/view"
@@ -42,13 +45,15 @@ func readLabels(r io.Reader) (rows []labelRow, err error) {
 	}
 	labels := map[string]labelRow{}
 	err = t.Each(func(r table.Row) error {
-		row := labelRow{r.Line, r.Values[0], strings.Join(strings.Fields(r.Values[1]), " "), partNamed(r.Values[2])}
+		row := labelRow{r.Line, r.Values[0], table.Label(r.Values[1]), partNamed(r.Values[2])}
 		earlier, repeated := labels[row.path]
 		switch {
 		case row.path == "":
 			return errors.New("it has a label but no path")
 		case !utf8.ValidString(row.label):
 			return errors.New("its label is not UTF-8 text; save the file as CSV UTF-8")
+		case strings.ContainsFunc(row.label, unicode.IsControl):
+			return fmt.Errorf("its label, %q, holds a control character", row.label)
 		case row.part == Unassigned && r.Values[2] != "":
 			return fmt.Errorf("%q is not train, val or test", r.Values[2])
 		case repeated && !strings.EqualFold(earlier.label, row.label):
@@ -97,7 +102,7 @@ func (l *loader) fromLabelFile(ctx context.Context, rows []labelRow) error {
 // locate finds the file that a row names: as typed on any system, or by an id as in BIG2015.
 func locate(dir, name string) string {
 	slashed := filepath.FromSlash(strings.ReplaceAll(name, `\`, "/"))
-	for _, candidate := range []string{name, slashed, slashed + ".png", slashed + ".bytes", filepath.Join("train", slashed+".bytes")} {
+	for _, candidate := range []string{name, slashed, norm.NFC.String(slashed), norm.NFD.String(slashed), slashed + ".png", slashed + ".bytes", filepath.Join("train", slashed+".bytes")} {
 		if !filepath.IsAbs(candidate) {
 			candidate = filepath.Join(dir, candidate)
 		}

@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -57,7 +58,7 @@ func (l *loader) fromTree(items []*item) error {
 	if len(classes) == 0 {
 		l.layout = "one class, named after the folder"
 		for _, f := range loose {
-			f.label = result.Escape(setName(l.path))
+			f.label = folderLabel(setName(l.path))
 			classed = append(classed, f)
 		}
 		loose = nil
@@ -91,13 +92,15 @@ func byFolder(files []*item) (classed, loose []labelled) {
 	}
 	for i, f := range files {
 		if len(dirs[i]) > depth {
-			classed = append(classed, labelled{f, result.Escape(strings.TrimSpace(dirs[i][depth])), parts[i]})
+			classed = append(classed, labelled{f, folderLabel(dirs[i][depth]), parts[i]})
 		} else {
 			loose = append(loose, labelled{item: f, part: parts[i]})
 		}
 	}
 	return classed, loose
 }
+
+func folderLabel(name string) string { return result.Escape(cmp.Or(table.Label(name), name)) }
 
 // wraps reports whether there is only one folder at a depth, with most of its files in folders further down.
 func wraps(dirs [][]string, depth int) bool {

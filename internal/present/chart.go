@@ -1,6 +1,7 @@
 package present
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -61,7 +62,8 @@ func (c Chart) Draw() (d Drawing) {
 		}
 		return 10 * unit
 	}
-	up := step(max(top, 1e-9))
+	top = cmp.Or(top, 1)
+	up := step(top)
 	top = max(up, math.Ceil(top/up-1e-9)*up)
 	y := func(v float64) float64 { return chartBottom - v/top*chartHeight }
 	for v := 0.0; v <= top+up/2; v += up {

@@ -14,6 +14,7 @@ import (
 
 	encoding "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/norm"
 )
 
 // Column is a column that the caller wants, under any of its names, best name first.
@@ -49,7 +50,12 @@ func Key(name string) string {
 			return unicode.ToLower(r)
 		}
 		return -1
-	}, name)
+	}, norm.NFKC.String(name))
+}
+
+// Label tidies a label as it was typed: one form of each letter, single spaces, and no full stop at its end.
+func Label(text string) string {
+	return strings.TrimSuffix(strings.Join(strings.FieldsFunc(norm.NFKC.String(text), func(r rune) bool { return unicode.IsSpace(r) || r == 0 }), " "), ".")
 }
 
 // Open finds the separator and the header, which may stand below a title.
@@ -174,7 +180,7 @@ func (t *Table) Each(f func(Row) error) error {
 		for len(cells) > 0 && cells[len(cells)-1] == "" {
 			cells = cells[:len(cells)-1]
 		}
-		if len(cells) == 0 || strings.HasPrefix(cells[0], "# ") ||
+		if len(cells) == 0 || strings.HasPrefix(cells[0], "# ") || cells[0] == "```" ||
 			slices.EqualFunc(row.Cells, t.Header, func(cell, name string) bool { return Key(cell) == name && name != "" }) {
 			continue
 		}

@@ -63,7 +63,8 @@ type prober struct {
 }
 
 func (p *prober) fit(ctx context.Context, member *model.Member) error {
-	const batch, steps = 128, 1500
+	// A few prototypes stand for many samples, so a new label counts for less than one of them.
+	const batch, steps, labelWeight = 128, 1500, 0.25
 	name := network.Archs[member.Spec.Arch].Classifier
 	s := Settings{Rate: 0.01, Schedule: "cosine", Distil: 1, Temperature: 1}
 	// What is learnt is a change to the classifier, scaled by class. The prototypes span only a part of
@@ -94,10 +95,10 @@ func (p *prober) fit(ctx context.Context, member *model.Member) error {
 		for i := range rows {
 			class := rng.IntN(len(p.classes))
 			if own := p.labelled[class]; len(own) > 0 && (len(p.remembered[class]) == 0 || rng.IntN(2) == 0) {
-				rows[i], x.targets.Row(i)[class] = own[rng.IntN(len(own))], 1.0/batch
+				rows[i], x.targets.Row(i)[class] = own[rng.IntN(len(own))], labelWeight/batch
 				continue
 			}
-			rows[i] = between(p.remembered[class], rng)
+			rows[i] = between(p.remembered[class], p.remembered[[]int{class, rng.IntN(len(p.From.Classes))}[rng.IntN(2)]], rng)
 			for k, soft := range classify(p.old, rows[i]) {
 				x.teacher.Row(i)[k] = float32(soft / batch)
 			}
@@ -114,9 +115,10 @@ func (p *prober) fit(ctx context.Context, member *model.Member) error {
 	return ctx.Err()
 }
 
-// between returns a random point on the line through two of a class's prototypes, or a little past them.
-func between(rows [][]float32, rng *rand.Rand) []float32 {
-	point, toward, share := slices.Clone(rows[rng.IntN(len(rows))]), rows[rng.IntN(len(rows))], rng.Float32()*0.8-0.3
+// between returns a random point on the line from one of a class's prototypes through one of another's, up to halfway.
+// What lies between the old classes must stay theirs too.
+func between(rows, others [][]float32, rng *rand.Rand) []float32 {
+	point, toward, share := slices.Clone(rows[rng.IntN(len(rows))]), others[rng.IntN(len(others))], rng.Float32()*0.8-0.3
 	for i := range point {
 		point[i] += share * (toward[i] - point[i])
 	}

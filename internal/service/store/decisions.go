@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/malkin-project/malkin/internal/table"
 )
 
 // Event is one entry of the audit log.
@@ -51,7 +53,7 @@ var validName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN\pP\pS ]{0,99}$`)
 
 // Label records an analyst's label: a family, benign, or unknown for a sample that was looked at and not placed.
 func (s *Store) Label(ctx context.Context, actor string, x *Sample, label string) error {
-	if label = strings.Join(strings.Fields(label), " "); !validName.MatchString(label) {
+	if label = table.Label(label); !validName.MatchString(label) {
 		return fmt.Errorf("%w: a label is up to 100 visible characters, and starts with a letter or a digit", ErrInvalid)
 	} else if strings.EqualFold(label, "unknown") || strings.EqualFold(label, "benign") {
 		label = strings.ToLower(label)
