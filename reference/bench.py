@@ -77,7 +77,7 @@ def trained(work: Path, recipe: str, data: Path) -> tuple[Path, Path]:
 
 def to_onnx(model: torch.nn.Module, *inputs: torch.Tensor) -> bytes:
     out = io.BytesIO()
-    torch.onnx.export(model, inputs, out, dynamo=False)
+    torch.onnx.export(model, inputs, out, dynamo=False)  # type: ignore[arg-type]
     return out.getvalue()
 
 

@@ -102,7 +102,7 @@ def build(arch: str, classes: int, narrow: bool = False) -> Any:
     if arch == "convnext-swin":
         return Hybrid(classes, narrow)
     if arch in ("raw", "wavelet") and narrow:
-        return ResNet(BasicBlock, (1, 1, 1, 1), classes, 1 if arch == "raw" else 4, channels=(8, 16, 24, 32))
+        return ResNet(BasicBlock, (1, 1, 1, 1), classes, 1 if arch == "raw" else 4, channels=(8, 16, 24, 32))  # type: ignore[arg-type]
     models: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
         "raw": ("resnet18", {"in_chans": 1}, {}),
         "wavelet": ("resnet18", {"in_chans": 4}, {}),

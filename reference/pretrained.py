@@ -8,13 +8,14 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import timm
 from safetensors.torch import load_file
 
 import use_export
 
-SOURCES = {
+SOURCES: dict[str, tuple[str, dict[str, Any]]] = {
     "vit": ("vit_tiny_patch16_224.augreg_in21k_ft_in1k", {"img_size": 112}),
     "convnext": ("convnext_tiny.fb_in1k", {}),
     "swin": ("swin_tiny_patch4_window7_224.ms_in1k", {}),

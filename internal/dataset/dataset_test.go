@@ -74,7 +74,7 @@ func pixelTable(labels ...int) []byte {
 	}
 	text = append(text, ",hash\n"...)
 	for row, label := range labels {
-		text = fmt.Appendln(text, fmt.Sprint(label, ",", strings.ReplaceAll(strings.Trim(fmt.Sprint(kit.Bytes(fmt.Sprint(labels, row), 1024)), "[]"), " ", ","), ",abc"))
+		text = fmt.Appendln(text, fmt.Sprint(label, ",", strings.ReplaceAll(strings.Trim(fmt.Sprintf("%d", kit.Bytes(fmt.Sprint(labels, row), 1024)), "[]"), " ", ","), ",abc"))
 	}
 	return text
 }

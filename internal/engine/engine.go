@@ -30,8 +30,9 @@ type Engine struct {
 // ErrNoGPU reports that this build or machine has no GPU to offer.
 var ErrNoGPU = errors.New("no GPU is available")
 
-// The probe of memory bandwidth would cost every start up to 512 MiB.
-var openCPU = sync.OnceValues(func() (compute.Backend, error) { return gobackend.New("no_probe") })
+// The probe of memory bandwidth would cost every start up to 512 MiB. The activation arena lies
+// outside Go's heap and never gets back some buffers of a backward pass, so it grows with every step.
+var openCPU = sync.OnceValues(func() (compute.Backend, error) { return gobackend.New("no_probe,activation_arena=false") })
 
 var gpu = sync.OnceValues(openGPU)
 

@@ -60,12 +60,12 @@ func supervise(t *testing.T, c child) chan<- struct{} {
 	t.Cleanup(running.Wait)
 	running.Go(func() {
 		for t.Context().Err() == nil {
-			command, ended := exec.CommandContext(t.Context(), os.Args[0]), make(chan error)
+			command, ended := exec.CommandContext(t.Context(), os.Args[0]), make(chan struct{})
 			command.Env = append(os.Environ(), childVariable+"="+string(kit.Must(json.Marshal(c))))
 			if command.Start() != nil {
 				return
 			}
-			go func() { ended <- command.Wait() }()
+			go func() { _ = command.Wait(); close(ended) }()
 			select {
 			case <-kills:
 				_ = command.Process.Kill()

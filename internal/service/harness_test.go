@@ -93,13 +93,13 @@ func configure(st store.Config) service.Config {
 // A client talks to a running service.
 type client struct {
 	service.Addresses
-	t     *testing.T
+	t     testing.TB
 	token string
 	stop  func()
 }
 
 // start runs the service until the test ends or stop is called.
-func start(t *testing.T, st store.Config, adjust ...func(*service.Config)) *client {
+func start(t testing.TB, st store.Config, adjust ...func(*service.Config)) *client {
 	c, ready := configure(st), make(chan service.Addresses, 1)
 	c.Model, _ = trained()
 	c.Log, c.Ready = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})), func(at service.Addresses) { ready <- at }
@@ -183,7 +183,7 @@ func (c *client) label(data []byte, label string) {
 	c.expect(http.StatusOK, "PUT samples/"+hashOf(data)+"/label", map[string]string{"label": label})
 }
 
-func eventually(t *testing.T, what string, met func() bool) {
+func eventually(t testing.TB, what string, met func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(90 * time.Second); !met(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
