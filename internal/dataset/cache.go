@@ -13,7 +13,7 @@ import (
 )
 
 // cacheVersion changes with any change to rendering or to the entries' layout.
-const cacheVersion = 1
+const cacheVersion = 2
 
 // viewCache keeps views on disk, so that a set need not fit in memory or be rendered twice.
 type viewCache struct{ *cache.Cache }

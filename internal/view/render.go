@@ -105,9 +105,7 @@ func Render(src io.ReaderAt, size int64, width RowWidth, tee io.Writer) (*Views,
 			clear(w.chunk[len(chunk):l.Width])
 			chunk = w.chunk[:l.Width]
 		}
-		for ; len(chunk) >= l.Width; chunk = chunk[l.Width:] {
-			w.resizer.addRow(chunk[:l.Width])
-		}
+		w.resizer.add(chunk)
 	}
 	if rest := size - l.Length; rest > 0 && tee != io.Discard {
 		for padding := bytes.Repeat([]byte{l.fill}, int(min(rest, chunkSize))); rest > 0; rest -= chunkSize {

@@ -45,13 +45,14 @@ func (a *axis) weight(t *tap, x int64) float64 {
 // resizer shrinks or stretches a stream of rows to a plot.
 //
 // Pillow resizes each row and then the columns. Columns first is the same
-// filter but for rounding, and does per input byte only what can be done for
-// two pixels in one multiplication.
+// filter but for rounding, and does for each input byte only what can be done
+// for four pixels in one addition.
 type resizer struct {
 	down, across axis
 	width        int
 	words        int      // of sums in one output row
 	sums         []uint64 // word j of each four holds columns j and j+4 of eight, in 32 bits each
+	runs         []run
 	row          int64
 	top          int // first output row that still takes input
 
@@ -72,33 +73,76 @@ func (r *resizer) reset(width int, rows int64) {
 			}
 		}
 		r.sums = slices.Grow(r.sums[:0], PlotSide*r.words)[:PlotSide*r.words]
-		r.columns = make([]uint64, 2*r.words)
+		r.columns, r.runs = make([]uint64, 2*r.words), make([]run, r.words/4)
 	}
 	clear(r.sums)
 	r.row, r.top = 0, 0
 }
 
-func (r *resizer) addRow(row []byte) {
-	for r.top < PlotSide && r.down.taps[r.top].end <= r.row {
-		r.top++
+// maxRun is how many rows can be summed twice over in 16 bits.
+const maxRun = 22
+
+// add takes the next rows, and ignores a partial one.
+//
+// Between the centres of two output rows, every weight changes by a fixed step from row to row.
+// A run of such rows so needs only its sum and its sum of sums, which take no multiplication.
+func (r *resizer) add(rows []byte) {
+	for len(rows) >= r.width {
+		for r.down.taps[r.top].end <= r.row {
+			r.top++
+		}
+		bottom, end := r.top, min(r.down.taps[r.top].end, r.row+int64(min(maxRun, len(rows)/r.width)))
+		for bottom < PlotSide && r.down.taps[bottom].first <= r.row {
+			bottom++
+		}
+		if bottom < PlotSide {
+			end = min(end, r.down.taps[bottom].first)
+		}
+		n := int(end - r.row)
+		r.sumRun(rows[:n*r.width])
+		for y := r.top; y < bottom; y++ {
+			first, last := r.down.weight(&r.down.taps[y], r.row), r.down.weight(&r.down.taps[y], end-1)
+			step := math.Round((first - last) / float64(max(1, n-1)))
+			rise := step * float64(n-1)
+			// A negative step wraps around, which is harmless as long as no weight is rounded to below zero.
+			r.addRun(r.sums[y*r.words:][:r.words], uint64(max(0, -rise, math.Round((first+last-rise)/2))), uint64(int64(step)))
+		}
+		r.row, rows = end, rows[n*r.width:]
 	}
-	for y := r.top; y < PlotSide && r.down.taps[y].first <= r.row; y++ {
-		addScaled(r.sums[y*r.words:(y+1)*r.words], row, uint64(r.down.weight(&r.down.taps[y], r.row)+0.5))
-	}
-	r.row++
 }
 
-func addScaled(sums []uint64, row []byte, weight uint64) {
-	const lanes = 0x000000ff000000ff
-	for ; len(row) >= 8 && len(sums) >= 4; row, sums = row[8:], sums[4:] {
-		w := binary.LittleEndian.Uint64(row)
-		sums[0] += (w & lanes) * weight
-		sums[1] += (w >> 8 & lanes) * weight
-		sums[2] += (w >> 16 & lanes) * weight
-		sums[3] += (w >> 24 & lanes) * weight
+// A run holds, for eight columns in 16-bit lanes, the sum of some rows, and their sum with each counted once for every later row.
+type run struct{ even, odd, evenRamp, oddRamp uint64 }
+
+func (r *resizer) sumRun(rows []byte) {
+	const lanes = 0x00ff00ff00ff00ff
+	width := r.width
+	for i := range r.runs {
+		var s run
+		for at := 8 * i; at < len(rows); at += width {
+			var w uint64 // past the row's end it holds columns that no tap reads
+			if at+8 <= len(rows) {
+				w = binary.LittleEndian.Uint64(rows[at : at+8])
+			} else {
+				for j, b := range rows[at:] {
+					w |= uint64(b) << (8 * j)
+				}
+			}
+			s = run{s.even + w&lanes, s.odd + w>>8&lanes, s.evenRamp + s.even, s.oddRamp + s.odd}
+		}
+		r.runs[i] = s
 	}
-	for i, b := range row {
-		sums[i&3] += uint64(b) * weight << (i & 4 * 8)
+}
+
+func (r *resizer) addRun(sums []uint64, last, step uint64) {
+	const lanes = 0x0000ffff0000ffff
+	for _, s := range r.runs {
+		_ = sums[3]
+		sums[0] += s.even&lanes*last + s.evenRamp&lanes*step
+		sums[1] += s.odd&lanes*last + s.oddRamp&lanes*step
+		sums[2] += s.even>>16&lanes*last + s.evenRamp>>16&lanes*step
+		sums[3] += s.odd>>16&lanes*last + s.oddRamp>>16&lanes*step
+		sums = sums[4:]
 	}
 }
 
@@ -140,8 +184,6 @@ func Resize(pixels []byte, width int) []byte {
 	w := workspaces.Get().(*workspace)
 	defer workspaces.Put(w)
 	w.resizer.reset(width, int64(len(pixels)/width))
-	for row := range slices.Chunk(pixels, width) {
-		w.resizer.addRow(row)
-	}
+	w.resizer.add(pixels)
 	return w.resizer.finish()
 }

@@ -9,6 +9,7 @@ import (
 	"image"
 	"image/png"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -55,6 +56,29 @@ func TestRenderAgainstPillow(t *testing.T) {
 			t.Errorf("%s: the head or the pairs differ from NumPy's", path)
 		}
 	}
+}
+
+// A few bright rows on black show any single weight that is wrong.
+func TestEveryRowHasItsWeightInTheTriangleFilter(t *testing.T) {
+	kit.Property(t, func(t *rapid.T) {
+		rows, width := rapid.IntRange(1, 60_000).Draw(t, "rows"), rapid.IntRange(1, 17).Draw(t, "width")
+		gap, pixels := rapid.IntRange(1, 700).Draw(t, "gap"), make([]byte, rows*width)
+		for y := 0; y < rows; y += gap {
+			copy(pixels[y*width:], bytes.Repeat([]byte{255}, width))
+		}
+		plot, scale := view.Resize(pixels, width), float64(rows)/view.PlotSide
+		for y := range view.PlotSide {
+			var sum, total float64
+			centre, support := (float64(y)+0.5)*scale, max(scale, 1)
+			for row := max(0, int(centre-support)); row < min(rows, int(centre+support)+1); row++ {
+				weight := max(0, 1-math.Abs(float64(row)+0.5-centre)/support)
+				sum, total = sum+weight*float64(pixels[row*width]), total+weight
+			}
+			if got := plot[y*view.PlotSide+100]; math.Abs(float64(got)-sum/total) > 0.6 {
+				t.Fatalf("row %d is %d, want %.2f", y, got, sum/total)
+			}
+		}
+	})
 }
 
 func TestEveryKindOfImageGivesPillowsGrey(t *testing.T) {
