@@ -32,7 +32,20 @@ var ErrNoGPU = errors.New("no GPU is available")
 
 // The probe of memory bandwidth would cost every start up to 512 MiB. The activation arena lies
 // outside Go's heap and never gets back some buffers of a backward pass, so it grows with every step.
-var openCPU = sync.OnceValues(func() (compute.Backend, error) { return gobackend.New("no_probe,activation_arena=false") })
+const cpuOptions = "no_probe,activation_arena=false"
+
+var (
+	openCPU  = sync.OnceValues(func() (compute.Backend, error) { return gobackend.New(cpuOptions) })
+	openCore = sync.OnceValues(func() (compute.Backend, error) { return gobackend.New(cpuOptions + ",parallelism=1") })
+)
+
+// OneCore returns the backend for callers that each have a core, and so would only wait for each other's helper threads.
+func (e Engine) OneCore() (compute.Backend, error) {
+	if e.GPU {
+		return e.Backend, nil
+	}
+	return openCore()
+}
 
 var gpu = sync.OnceValues(openGPU)
 

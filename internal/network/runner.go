@@ -43,8 +43,10 @@ type Runner struct {
 	param              func(*Graph, Param) *Node
 	gpu                bool
 	predict, gradients *model.Exec
+	predictOne         *model.Exec // for a sample by itself, as scans and the service bring them
 	batch              int
 	batches            [2]sync.Pool // of Batch: one sample, and batch samples
+	ones               sync.Pool    // of Batch for predictOne, as a tensor stays with the backend that it first met
 
 	layout sync.Once // names the outputs when the first graph is built
 	aux    []string
@@ -57,7 +59,16 @@ func NewRunner(e engine.Engine, spec Spec, w Weights) (*Runner, error) {
 	if err := spec.Verify(w); err != nil {
 		return nil, err
 	}
-	return Bind(e, spec, model.NewStore(), func(g *Graph, p Param) *Node { return ConstDonatedTensor(g, w[p.Name].ToEngine()) })
+	r, err := Bind(e, spec, model.NewStore(), func(g *Graph, p Param) *Node { return ConstDonatedTensor(g, w[p.Name].ToEngine()) })
+	if err != nil {
+		return nil, err
+	}
+	core, err := e.OneCore()
+	if err != nil {
+		return nil, err
+	}
+	r.predictOne, err = model.NewExec(core, model.NewStore(), r.predictGraph)
+	return r, err
 }
 
 // Bind prepares a network whose weights come from param, which may return variables of the store.
@@ -76,6 +87,9 @@ func Bind(e engine.Engine, spec Spec, store *model.Store, param func(*Graph, Par
 func (r *Runner) Close() {
 	r.predict.Finalize()
 	r.gradients.Finalize()
+	if r.predictOne != nil {
+		r.predictOne.Finalize()
+	}
 }
 
 func (r *Runner) forward(in Input, gradients bool) Output {
@@ -135,6 +149,9 @@ func (r *Runner) run(exec *model.Exec, samples []*Sample, perSample [][]float32,
 			if 2*(len(samples)-start) < size || size == 1 {
 				size, pool = 1, &r.batches[0]
 			}
+			if exec == r.predictOne {
+				pool = &r.ones
+			}
 			batch, ok := pool.Get().(*Batch)
 			if !ok {
 				batch = new(r.spec.NewBatch(size))
@@ -163,8 +180,11 @@ func (r *Runner) run(exec *model.Exec, samples []*Sample, perSample [][]float32,
 
 // Predict runs the network on samples.
 func (r *Runner) Predict(samples []*Sample) ([]Prediction, error) {
-	predictions := make([]Prediction, len(samples))
-	return predictions, r.run(r.predict, samples, nil, func(i, row int, outputs []Tensor) {
+	predictions, exec := make([]Prediction, len(samples)), r.predict
+	if len(samples) == 1 && r.predictOne != nil {
+		exec = r.predictOne
+	}
+	return predictions, r.run(exec, samples, nil, func(i, row int, outputs []Tensor) {
 		p := Prediction{Logits: outputs[0].Row(row), Features: outputs[1].Row(row)}
 		for j, name := range r.aux {
 			p.Aux = append(p.Aux, AuxLogits{name, outputs[2+j].Row(row)})
