@@ -5,6 +5,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"sync"
 
 	"github.com/gomlx/compute"
@@ -36,7 +37,13 @@ const cpuOptions = "no_probe,activation_arena=false"
 
 var (
 	openCPU  = sync.OnceValues(func() (compute.Backend, error) { return gobackend.New(cpuOptions) })
-	openCore = sync.OnceValues(func() (compute.Backend, error) { return gobackend.New(cpuOptions + ",parallelism=1") })
+	openCore = sync.OnceValues(func() (compute.Backend, error) {
+		backend, err := gobackend.New(cpuOptions)
+		if err == nil { // the option parallelism=1 does the same, but prints to standard output
+			reflect.ValueOf(backend).Elem().FieldByName("Scheduler").Interface().(interface{ SetMaxParallelism(int) }).SetMaxParallelism(1)
+		}
+		return backend, err
+	})
 )
 
 // OneCore returns the backend for callers that each have a core, and so would only wait for each other's helper threads.
