@@ -117,7 +117,7 @@ def peers_per_image(export: Path, archs: list[str]) -> tuple[float, float]:
         session = onnxruntime.InferenceSession(to_onnx(vote, plots))
         onnx.append(per_image(partial(session.run, None, {session.get_inputs()[0].name: plots.numpy()}), batch))
         with torch.inference_mode():
-            eager.append(per_image(partial(vote, plots), batch))
+            eager.append(per_image(partial(vote.forward, plots), batch))
     return min(eager), min(onnx)
 
 
