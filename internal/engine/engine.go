@@ -39,8 +39,8 @@ var (
 	openCPU  = sync.OnceValues(func() (compute.Backend, error) { return gobackend.New(cpuOptions) })
 	openCore = sync.OnceValues(func() (compute.Backend, error) {
 		backend, err := gobackend.New(cpuOptions)
-		if err == nil { // the option parallelism=1 does the same, but prints to standard output
-			reflect.ValueOf(backend).Elem().FieldByName("Scheduler").Interface().(interface{ SetMaxParallelism(int) }).SetMaxParallelism(1)
+		if err == nil { // 0 is no helpers, where 1 is one call at a time; the option parallelism=0 would print to standard output
+			reflect.ValueOf(backend).Elem().FieldByName("Scheduler").Interface().(interface{ SetMaxParallelism(int) }).SetMaxParallelism(0)
 		}
 		return backend, err
 	})
