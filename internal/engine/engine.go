@@ -33,7 +33,8 @@ var ErrNoGPU = errors.New("no GPU is available")
 
 // The probe of memory bandwidth would cost every start up to 512 MiB. The activation arena lies
 // outside Go's heap and never gets back some buffers of a backward pass, so it grows with every step.
-const cpuOptions = "no_probe,activation_arena=false"
+// Operations that each take every core are a tenth faster one after another than side by side.
+const cpuOptions = "no_probe,activation_arena=false,ops_sequential"
 
 var (
 	openCPU  = sync.OnceValues(func() (compute.Backend, error) { return gobackend.New(cpuOptions) })
@@ -46,13 +47,8 @@ var (
 	})
 )
 
-// OneCore returns the backend for callers that each have a core, and so would only wait for each other's helper threads.
-func (e Engine) OneCore() (compute.Backend, error) {
-	if e.GPU {
-		return e.Backend, nil
-	}
-	return openCore()
-}
+// OneCore returns a CPU backend for callers that each have a core, and so would only wait for each other's helper threads.
+func OneCore() (compute.Backend, error) { return openCore() }
 
 var gpu = sync.OnceValues(openGPU)
 

@@ -52,7 +52,7 @@ type Batch []*tensors.Tensor
 
 // NewBatch allocates the spec's inputs.
 func (spec Spec) NewBatch(size int) Batch {
-	b := Batch{zeros(size, 1, view.PlotSide, view.PlotSide)}
+	b := Batch{zeros(size, view.PlotSide, view.PlotSide, 1)}
 	if spec.AllViews {
 		b = append(b, zeros(size, HeadFeatures), zeros(size, view.PairsSize))
 	}

@@ -5,18 +5,10 @@ import (
 
 	"github.com/gomlx/compute"
 	. "github.com/gomlx/gomlx/core/graph"
+	"github.com/gomlx/gomlx/core/tensors"
 )
 
-// The CPU backend runs channels-first convolutions fastest, but GoMLX states
-// their gradients with axes that have no vector code, thirty times slower, and
-// splits the gradient of a depthwise convolution by channel. This file states
-// the same gradients as convolutions that the backend is fast at.
-
-var nchw = compute.ConvolveAxesConfig{
-	InputChannels: 1, InputSpatial: []int{2, 3},
-	KernelInputChannels: 1, KernelSpatial: []int{2, 3},
-	OutputChannels: 1, OutputSpatial: []int{2, 3},
-}
+// Images are [batch, height, width, channels] throughout, and kernels [out, in, height, width], as timm stores them.
 
 var nhwc = compute.ConvolveAxesConfig{
 	InputChannels: 3, InputSpatial: []int{1, 2},
@@ -24,66 +16,88 @@ var nhwc = compute.ConvolveAxesConfig{
 	OutputChannels: 3, OutputSpatial: []int{1, 2},
 }
 
-// conv is a square convolution of [batch, channels, height, width] with no bias and "same" padding.
-func (s Scope) conv(x *Node, out, size, stride int) *Node {
-	weight := s.param("weight", normal(math.Sqrt(2/float64(out*size*size))), out, dim(x, 1), size, size)
-	return s.mixed(func(v ...*Node) *Node { return s.convolve(v[0], v[1], stride, size/2) }, x, weight)
-}
+func padding(n int) [][2]int { return [][2]int{{n, n}, {n, n}} }
 
-func (s Scope) convolve(x, kernel *Node, stride, pad int) *Node {
-	y := ConvGeneral(x, kernel, nchw, []int{stride, stride}, [][2]int{{pad, pad}, {pad, pad}}, nil, nil, 1, 1)
-	side, size, outSide := dim(x, 2), dim(kernel, 2), dim(y, 2)
-	return s.withGradients(y, x, kernel, func(v *Node) *Node {
-		edges := [2]int{size - 1 - pad, side + pad - (outSide-1)*stride - 1}
-		return ConvGeneral(v, Transpose(Reverse(kernel, 2, 3), 0, 1), nchw, []int{1, 1}, [][2]int{edges, edges}, []int{stride, stride}, nil, 1, 1)
-	}, func(v *Node) *Node {
-		// The batch is the channels, and the output's gradient the kernel.
-		axes := compute.ConvolveAxesConfig{
-			InputBatch: 3, InputSpatial: []int{1, 2},
-			KernelOutputChannels: 3, KernelSpatial: []int{1, 2},
-			OutputBatch: 2, OutputChannels: 3, OutputSpatial: []int{0, 1},
-		}
-		edges := [2]int{pad, max(0, (outSide-1)*stride+size-side-pad)}
-		sums := ConvGeneral(TransposeAllAxes(x, 0, 2, 3, 1), TransposeAllAxes(v, 0, 2, 3, 1), axes, []int{1, 1}, [][2]int{edges, edges}, nil, []int{stride, stride}, 1, 1)
-		return TransposeAllAxes(Slice(sums, AxisRange(0, size), AxisRange(0, size)), 3, 2, 0, 1)
-	})
-}
-
-// depthwise is a 7×7 convolution of each channel of [batch, height, width, channels] by itself.
-func (s Scope) depthwise(x *Node) *Node {
-	b, h, w, c := dims4(x)
-	each := func(x, kernel *Node) *Node {
-		return ConvGeneral(x, kernel, nhwc, []int{1, 1}, [][2]int{{3, 3}, {3, 3}}, nil, nil, dim(x, 3), 1)
+// convNorm is a square convolution with "same" padding, and then the batch norm of another scope.
+func (s Scope) convNorm(norm Scope, x *Node, out, size, stride int) *Node {
+	conv := s.convolution(x, size, stride)
+	kernel := func(s Scope) *Node {
+		return s.param("weight", normal(math.Sqrt(2/float64(out*size*size))), out, dim(x, 3), size, size)
 	}
-	y := s.mixed(func(operands ...*Node) *Node {
-		x, kernel := operands[0], operands[1]
-		return s.withGradients(each(x, kernel), x, kernel, func(v *Node) *Node {
-			return each(v, Reverse(kernel, 0, 1))
-		}, func(v *Node) *Node {
-			// Each channel of each sample is convolved with its own gradient.
-			sums := each(Reshape(TransposeAllAxes(x, 1, 2, 0, 3), 1, h, w, b*c), Reshape(TransposeAllAxes(v, 1, 2, 0, 3), h, w, 1, b*c))
-			return Reshape(ReduceSum(Reshape(sums, 49, b, c), 1), 7, 7, 1, c)
+	if s.Update != nil {
+		return norm.batchNorm(conv.apply(conv.arrange(kernel(s))))
+	}
+	folded := s.once(func(g *Graph) []*Node {
+		k := kernel(s.on(g))
+		scale, shift := norm.on(g).runningNorm(out)
+		return []*Node{conv.arrange(Mul(k, Reshape(scale, out, 1, 1, 1))), Reshape(shift, 1, 1, 1, out)}
+	})
+	return Add(conv.apply(folded[0]), folded[1])
+}
+
+// A convolution of some image arranges a kernel, which for a trained network is done once, and applies the outcome.
+type convolution struct{ arrange, apply func(kernel *Node) *Node }
+
+// convolution picks the statement that is fastest on the backend.
+// With many channels, the CPU backend's matrix products run two to three times as fast as its convolutions.
+func (s Scope) convolution(x *Node, size, stride int) convolution {
+	b, side, _, in := dims4(x)
+	switch {
+	case s.GPU || in < 64:
+		return convolution{func(kernel *Node) *Node { return TransposeAllAxes(kernel, 2, 3, 1, 0) }, func(kernel *Node) *Node {
+			return s.mixed(func(v ...*Node) *Node {
+				return ConvGeneral(v[0], v[1], nhwc, []int{stride, stride}, padding(size/2), nil, nil, 1, 1)
+			}, x, kernel)
+		}}
+	case size == 3 && stride == 1:
+		return s.winograd(x)
+	}
+	side = (side + stride - 1) / stride
+	return convolution{func(kernel *Node) *Node { return Reshape(TransposeAllAxes(kernel, 0, 2, 3, 1), -1, size*size*in) }, func(kernel *Node) *Node {
+		windows := gatherPixels(x, b*side*side*size*size, func(i int) (sample, row, column int) {
+			at, tap := i/(size*size), i%(size*size)
+			return at / (side * side), at/side%side*stride + tap/size - size/2, at%side*stride + tap%size - size/2
 		})
-	}, x, TransposeAllAxes(s.param("weight", normal(0.02), c, 1, 7, 7), 2, 3, 1, 0))
-	return Add(y, Reshape(s.param("bias", constant(0), c), 1, 1, 1, c))
+		return s.dense(Reshape(windows, b, side, side, size*size*in), kernel, nil)
+	}}
 }
 
-// withGradients returns y, made from x and kernel, whose gradients are worked out from y's by dx and dKernel.
-//
-// GoMLX can replace only the gradient of an identity. So y is cut off from its
-// operands, and tied to an identity of each by a term that is always zero.
-func (s Scope) withGradients(y, x, kernel *Node, dx, dKernel func(v *Node) *Node) *Node {
-	if !s.OwnGradients {
-		return y
+// gatherPixels returns [n, channels]: the pixel that at names for each row, or zeros where that lies outside the image.
+func gatherPixels(x *Node, n int, at func(i int) (sample, row, column int)) *Node {
+	b, h, w, c := dims4(x)
+	index := make([]int32, n)
+	for i := range index {
+		if sample, row, column := at(i); row < 0 || row >= h || column < 0 || column >= w {
+			index[i] = int32(b * h * w)
+		} else {
+			index[i] = int32((sample*h+row)*w + column)
+		}
 	}
-	var incoming *Node
-	tie := func(operand *Node, gradient func(*Node) *Node) *Node {
-		operand = IdentityWithCustomGradient(operand, func(_, _ *Node) *Node { return gradient(incoming) })
-		return Reshape(Slice(operand, AxisElem(0).Spacer()))
+	return gatherRows(Concatenate([]*Node{Reshape(x, b*h*w, c), ConstTensor(x.Graph(), zeros(1, c))}, 0), index)
+}
+
+func gatherRows(table *Node, index []int32) *Node {
+	return Gather(table, ConstTensor(table.Graph(), tensors.FromFlatDataAndDimensions(index, len(index), 1)))
+}
+
+// maxPool takes the largest of 3×3 pixels, at a stride of 2, from an image with even sides.
+func (s Scope) maxPool(x *Node) *Node {
+	if s.GPU {
+		return MaxPool(x).FullShape().WindowPerAxis(1, 3, 3, 1).StridePerAxis(1, 2, 2, 1).
+			PaddingPerDim([][2]int{{0, 0}, {1, 1}, {1, 1}, {0, 0}}).Done()
 	}
-	zero := MulScalar(Add(tie(x, dx), tie(kernel, dKernel)), 0)
-	return IdentityWithCustomGradient(Add(StopGradient(y), zero), func(_, v *Node) *Node {
-		incoming = v
-		return v
-	})
+	// The CPU backend's own pooling has no vector code for this layout, or for its gradient.
+	halve := func(lines *Node, side int) *Node {
+		every := func(offset int) *Node {
+			index := make([]int32, dim(lines, 0)/2)
+			for i := range index {
+				index[i] = int32(max(2*i+offset, 2*i/side*side))
+			}
+			return gatherRows(lines, index)
+		}
+		return Max(Max(every(-1), every(0)), every(1))
+	}
+	b, h, w, c := dims4(x)
+	x = halve(Reshape(x, b*h, w*c), h)
+	return Reshape(halve(Reshape(x, b*h/2*w, c), w), b, h/2, w/2, c)
 }

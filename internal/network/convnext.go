@@ -12,12 +12,15 @@ var (
 
 // imageNet returns the plot as [batch, 224, 224, 3], normalised as for ImageNet.
 func imageNet(plot *Node) *Node {
-	b, _, h, w := dims4(plot)
-	channels := func(v []float32) *Node { return Reshape(Const(plot.Graph(), v), 1, 1, 1, 3) }
-	return Div(Sub(BroadcastToDims(Reshape(plot, b, h, w, 1), b, h, w, 3), channels(ImageNetMean)), channels(ImageNetStd))
+	b, h, w, _ := dims4(plot)
+	var channels []*Node
+	for i, mean := range ImageNetMean {
+		channels = append(channels, Reshape(DivScalar(AddScalar(plot, -mean), ImageNetStd[i]), b, 1, h, w))
+	}
+	return TransposeAllAxes(Concatenate(channels, 1), 0, 2, 3, 1)
 }
 
-// convNeXt is ConvNeXt-Tiny (V1), with channels last throughout.
+// convNeXt is ConvNeXt-Tiny (V1).
 func convNeXt(s Scope, spec Spec, in Input) (out Output) {
 	width := pick(spec, 96, 8)
 	x := s.In("stem", 1).layerNorm(s.In("stem", 0).patches(imageNet(in.Plot), width, 4), convNeXtEpsilon)
@@ -29,7 +32,7 @@ func convNeXt(s Scope, spec Spec, in Input) (out Output) {
 		for j := range depth {
 			x = convNeXtBlock(stage.In("blocks", j), x)
 		}
-		out.Stages = append(out.Stages, Stage{Node: x, Grid: channelsLast})
+		out.Stages = append(out.Stages, Stage{Node: x})
 	}
 	out.Features = s.In("head", "norm").layerNorm(ReduceMean(x, 1, 2), convNeXtEpsilon)
 	out.Logits = s.In("head", "fc").linear(out.Features, spec.Classes)

@@ -13,16 +13,12 @@ func dim(x *Node, axis int) int { return x.Shape().Dim(axis) }
 
 func dims4(x *Node) (a, b, c, d int) { return dim(x, 0), dim(x, 1), dim(x, 2), dim(x, 3) }
 
-func channelsFirst(x *Node) *Node { return x }
-
-func channelsLast(x *Node) *Node { return TransposeAllAxes(x, 0, 3, 1, 2) }
-
 // centred maps pixels from 0..1 to -1..1.
 func centred(x *Node) *Node { return AddScalar(MulScalar(x, 2), -1) }
 
 // dense applies a weight of shape [out, in], and a bias if there is one, to the last axis.
 func (s Scope) dense(x, weight, bias *Node, act ...activation.Type) *Node {
-	if s.OwnGradients && bias != nil {
+	if s.Gradients && !s.GPU && bias != nil {
 		x = Add(s.dense(x, weight, nil), ExpandLeftToRank(bias, x.Rank()))
 		for _, a := range act {
 			x = activation.Apply(a, x)
@@ -53,32 +49,47 @@ func (s Scope) patches(x *Node, out, size int) *Node {
 	return s.dense(Reshape(x, b, h/size, w/size, size*size*c), weight, s.param("bias", constant(0), out))
 }
 
-// batchNorm normalises axis 1 of [batch, channels, height, width], as PyTorch's BatchNorm2d does.
+const batchNormEpsilon = 1e-5
+
+func (s Scope) normParams(c int) (gamma, beta, mean, variance *Node) {
+	return s.param("weight", constant(1), c), s.param("bias", constant(0), c), s.statistic("running_mean", 0, c), s.statistic("running_var", 1, c)
+}
+
+// runningNorm returns what batch norm comes to outside training mode.
+func (s Scope) runningNorm(c int) (scale, shift *Node) {
+	gamma, beta, mean, variance := s.normParams(c)
+	scale = Mul(gamma, Rsqrt(AddScalar(variance, batchNormEpsilon)))
+	return scale, Sub(beta, Mul(mean, scale))
+}
+
+// batchNorm normalises the last axis, as PyTorch's BatchNorm does its channels.
 func (s Scope) batchNorm(x *Node) *Node {
-	const epsilon = 1e-5
-	b, c, h, w := dims4(x)
-	perChannel := func(v *Node) *Node { return Reshape(v, 1, c, 1, 1) }
-	gamma, beta := s.param("weight", constant(1), c), s.param("bias", constant(0), c)
-	mean, variance := s.statistic("running_mean", 0, c), s.statistic("running_var", 1, c)
+	c := dim(x, -1)
+	perChannel := func(v *Node) *Node { return ExpandLeftToRank(v, x.Rank()) }
 	if s.Update == nil {
-		scale := Mul(gamma, Rsqrt(AddScalar(variance, epsilon)))
-		return Add(Mul(x, perChannel(scale)), perChannel(Sub(beta, Mul(mean, scale))))
+		scale, shift := s.runningNorm(c)
+		return Add(Mul(x, perChannel(scale)), perChannel(shift))
 	}
-	n := float64(b * h * w)
-	// One axis at a time: the CPU backend vectorises a leading or a trailing sum, not both at once.
-	average := func(v *Node) *Node { return DivScalar(ReduceSum(ReduceSum(Reshape(v, b, c, h*w), 2), 0), n) }
-	batchMean := average(x)
-	x = Sub(x, perChannel(batchMean))
-	batchVariance := average(Square(x))
-	s.Update(s.prefix+"running_mean", batchMean)
-	s.Update(s.prefix+"running_var", MulScalar(batchVariance, n/max(1, n-1)))
-	return Add(Mul(x, perChannel(Mul(gamma, Rsqrt(AddScalar(batchVariance, epsilon))))), perChannel(beta))
+	gamma, beta, _, _ := s.normParams(c)
+	n := float64(x.Shape().Size() / c)
+	average := func(v *Node) *Node {
+		for v.Rank() > 1 { // an axis at a time, as one long sum loses two digits
+			v = ReduceSum(v, 0)
+		}
+		return DivScalar(v, n)
+	}
+	mean := average(x)
+	x = Sub(x, perChannel(mean))
+	variance := average(Square(x))
+	s.Update(s.prefix+"running_mean", mean)
+	s.Update(s.prefix+"running_var", MulScalar(variance, n/max(1, n-1)))
+	return Add(Mul(x, perChannel(Mul(gamma, Rsqrt(AddScalar(variance, batchNormEpsilon))))), perChannel(beta))
 }
 
 func (s Scope) layerNorm(x *Node, epsilon float64) *Node {
 	c := dim(x, -1)
 	gamma, beta := s.param("weight", constant(1), c), s.param("bias", constant(0), c)
-	if s.OwnGradients {
+	if s.Gradients && !s.GPU {
 		x = nn.LayerNorm(x, []int{x.Rank() - 1}, epsilon, nil, nil, nil)
 		return Add(Mul(x, ExpandLeftToRank(gamma, x.Rank())), ExpandLeftToRank(beta, x.Rank()))
 	}
@@ -91,21 +102,4 @@ func (s Scope) dropout(x *Node, rate float64) *Node {
 	}
 	keep := ConvertDType(GreaterOrEqual(s.Uniform(s.g, x.Shape()), Scalar(s.g, x.DType(), rate)), x.DType())
 	return Mul(x, MulScalar(keep, 1/(1-rate)))
-}
-
-// attention is multi-head self-attention over [batch, tokens, width].
-// A bias, if given, is added to the scores: [groups, heads, tokens, tokens], repeating along the batch.
-func (s Scope) attention(x *Node, heads int, bias *Node) *Node {
-	b, n, c := dim(x, 0), dim(x, 1), dim(x, 2)
-	qkv := Split(TransposeAllAxes(Reshape(s.In("qkv").linear(x, 3*c), b, n, 3, heads, c/heads), 2, 0, 3, 1, 4), 0, 3)
-	for i := range qkv {
-		qkv[i] = Reshape(qkv[i], b, heads, n, c/heads)
-	}
-	if bias != nil && dim(bias, 0) != b {
-		bias = Reshape(BroadcastPrefix(bias, b/dim(bias, 0)), b, heads, n, n)
-	}
-	x = s.mixed(func(v ...*Node) *Node {
-		return nn.FusedScaledDotProductAttention(v[0], v[1], v[2], compute.AttentionAxesLayoutBHSD, &nn.FusedSDPAConfig{Bias: v[3]})
-	}, qkv[0], qkv[1], qkv[2], bias)
-	return s.In("proj").linear(Reshape(TransposeAllAxes(x, 0, 2, 1, 3), b, n, c), c)
 }

@@ -25,7 +25,7 @@ type Spec struct {
 
 // Input is a batch of samples. Head and Pairs are nil without Spec.AllViews.
 type Input struct {
-	Plot  *Node // [batch, 1, 224, 224] in 0..1
+	Plot  *Node // [batch, 224, 224, 1] in 0..1
 	Head  *Node // [batch, HeadFeatures]
 	Pairs *Node // [batch, 4096] in 0..1
 }
@@ -49,8 +49,15 @@ type Aux struct {
 type Stage struct {
 	Backbone string // empty in a network with one
 	Node     *Node
-	// Grid lays Node, or its gradient, out as [batch, channels, height, width].
-	Grid func(*Node) *Node
+	grid     func(*Node) *Node // nil where Node is an image already
+}
+
+// Grid lays the stage's node, or its gradient, out as an image.
+func (s Stage) Grid(x *Node) *Node {
+	if s.grid == nil {
+		return x
+	}
+	return s.grid(x)
 }
 
 // Arch describes an architecture.
@@ -82,8 +89,8 @@ const (
 // Archs holds every architecture by name.
 var Archs = map[string]Arch{
 	Triview:  {forward: triview, Classifier: "fc", Bands: true, Batch: 16},
-	Raw:      {forward: rawResNet, Classifier: "fc", Timm: "resnet18", Batch: 1},
-	Wavelet:  {forward: waveletResNet, Classifier: "fc", Timm: "resnet18", Bands: true, Batch: 1},
+	Raw:      {forward: rawResNet, Classifier: "fc", Timm: "resnet18", Batch: 8},
+	Wavelet:  {forward: waveletResNet, Classifier: "fc", Timm: "resnet18", Bands: true, Batch: 16},
 	ViT:      {forward: vit, Classifier: "head", Timm: "vit_tiny_patch16_224", Pretrained: "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k", Bands: true, Batch: 16},
 	ConvNeXt: {forward: convNeXt, Classifier: "head.fc", Timm: "convnext_tiny", Pretrained: "timm/convnext_tiny.fb_in1k", Batch: 1},
 	Swin:     {forward: swin, Classifier: "head.fc", Timm: "swin_tiny_patch4_window7_224", Pretrained: "timm/swin_tiny_patch4_window7_224.ms_in1k", Batch: 1},

@@ -19,14 +19,11 @@ func TestParameterCountsAreThePapers(t *testing.T) {
 	}
 }
 
-// The GPU's path through the code, GoMLX's own gradients and all, run on the CPU.
 func TestTheCheckOfAnotherBackend(t *testing.T) {
-	pretend := cpu
-	pretend.GPU = true
-	for _, arch := range []string{Triview, ConvNeXt} {
-		spec := Spec{Arch: arch, Classes: 5, Narrow: true, AllViews: arch == Triview, Wavelet: "haar", Levels: 1}
-		if err := Trust(pretend, spec, referenceWeights(spec)); err != nil {
-			t.Error(err)
+	spec := Spec{Arch: ConvNeXt, Classes: 5, Narrow: true}
+	for name, e := range engines {
+		if err := Trust(e, spec, referenceWeights(spec)); err != nil {
+			t.Error(name, err)
 		}
 	}
 	right := Step{Loss: 4.63, Gradients: Weights{"w": {Data: []float32{1, 2}}}}

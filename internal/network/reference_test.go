@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	. "github.com/gomlx/gomlx/core/graph"
+	"github.com/gomlx/gomlx/core/tensors"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/malkin-project/malkin/internal/engine"
@@ -76,23 +77,33 @@ func doubles(v []float32) (d []float64) {
 	return d
 }
 
+// engines holds the CPU, and a GPU or else the CPU running the statements that are meant for one.
+var engines = func() map[string]engine.Engine {
+	if gpu, err := engine.Open(engine.GPU); err == nil {
+		return map[string]engine.Engine{"cpu": cpu, "gpu": gpu}
+	}
+	return map[string]engine.Engine{"cpu": cpu, "as-gpu": {Backend: cpu.Backend, GPU: true}}
+}()
+
 // The networks at their full size take a minute, so only `make test-full` runs them.
 func TestAgainstTimm(t *testing.T) {
 	for _, c := range kit.JSON[[]timmCase]("testdata/timm.json") {
-		t.Run(fmt.Sprint(c.Arch, "/narrow=", c.Narrow), func(t *testing.T) {
-			if !c.Narrow && c.Arch != Triview && os.Getenv("MALKIN_TEST_FULL") == "" {
-				t.Skip("set MALKIN_TEST_FULL")
-			}
-			spec := Spec{Arch: c.Arch, Classes: 5, Narrow: c.Narrow, AllViews: c.Arch == Triview, Wavelet: "haar", Levels: 1}
-			w, samples := referenceWeights(spec), referenceSamples()
-			c.checkInference(t, spec, w, samples)
-			c.checkStep(t, spec, w, samples)
-		})
+		for name, e := range engines {
+			t.Run(fmt.Sprint(name, "/", c.Arch, "/narrow=", c.Narrow), func(t *testing.T) {
+				if !c.Narrow && c.Arch != Triview && (os.Getenv("MALKIN_TEST_FULL") == "" || name == "as-gpu") {
+					t.Skip("needs MALKIN_TEST_FULL, and the real device")
+				}
+				spec := Spec{Arch: c.Arch, Classes: 5, Narrow: c.Narrow, AllViews: c.Arch == Triview, Wavelet: "haar", Levels: 1}
+				w, samples := referenceWeights(spec), referenceSamples()
+				t.Run("inference", func(t *testing.T) { c.checkInference(t, e, spec, w, samples) })
+				t.Run("step", func(t *testing.T) { c.checkStep(t, e, spec, w, samples) })
+			})
+		}
 	}
 }
 
-func (c timmCase) checkInference(t *testing.T, spec Spec, w Weights, samples []*Sample) {
-	r := kit.Must(NewRunner(cpu, spec, w))
+func (c timmCase) checkInference(t *testing.T, e engine.Engine, spec Spec, w Weights, samples []*Sample) {
+	r := kit.Must(NewRunner(e, spec, w))
 	defer r.Close()
 	p := kit.Must(r.Predict(samples))
 	kit.Close(t, "logits", append(p[0].Logits, p[1].Logits...), c.Logits, 1e-4)
@@ -118,7 +129,7 @@ func (c timmCase) checkInference(t *testing.T, spec Spec, w Weights, samples []*
 	}
 }
 
-func (c timmCase) checkStep(t *testing.T, spec Spec, w Weights, samples []*Sample) {
+func (c timmCase) checkStep(t *testing.T, e engine.Engine, spec Spec, w Weights, samples []*Sample) {
 	targets, teacher := NewTensor(2, 5), Tensor{Dims: []int{2, 5}, Data: kit.Floats("teacher", 10)}
 	targets.Row(0)[1], targets.Row(1)[3] = 2.0/6, 4.0/6 // class i weighs i+1
 	for i := range 2 {
@@ -126,7 +137,7 @@ func (c timmCase) checkStep(t *testing.T, spec Spec, w Weights, samples []*Sampl
 			teacher.Row(i)[class] = p / 2
 		}
 	}
-	step := kit.Must(Objective{Aux: 0.3, Distil: 0.5, Temperature: 2}.Step(cpu, spec, w, samples, targets, teacher))
+	step := kit.Must(Objective{Aux: 0.3, Distil: 0.5, Temperature: 2}.Step(e, spec, w, samples, targets, teacher))
 	kit.Close(t, "loss", []float64{step.Loss}, []float64{c.Loss}, 1e-5*c.Loss)
 	if len(step.Gradients) != len(c.Gradients) {
 		t.Fatalf("%d tensors are trained, and in PyTorch %d", len(step.Gradients), len(c.Gradients))
@@ -150,18 +161,50 @@ func (c timmCase) checkStep(t *testing.T, spec Spec, w Weights, samples []*Sampl
 }
 
 func TestBandsAgainstPyWavelets(t *testing.T) {
-	plot := Tensor{Dims: []int{1, 1, 224, 224}, Data: kit.Floats("bands", view.PlotSize)}
+	plot := Tensor{Dims: []int{1, 224, 224, 1}, Data: kit.Floats("bands", view.PlotSize)}
 	for name, want := range kit.JSON[map[string][]float32]("testdata/pywavelets.json") {
 		var spec Spec
 		kit.Must(fmt.Sscan(name, &spec.Wavelet, &spec.Levels))
 		bands := FromEngine(kit.Must(CallOnce(cpu.Backend, func(x *Node) *Node {
-			return Scope{Binding: &Binding{}, g: x.Graph()}.bands(spec, DivScalar(OnePlus(x), 2))
+			return TransposeAllAxes(spec.bands(DivScalar(OnePlus(x), 2)), 0, 3, 1, 2)
 		}, plot.ToEngine())))
 		var got []float32
 		for i := 0; i < len(bands.Data); i += 211 {
 			got = append(got, bands.Data[i])
 		}
 		kit.Close(t, name, got, want, 1e-5)
+	}
+}
+
+// The bands are linear in the plot, so the gradient of their product with anything predicts that product exactly.
+func TestBandsHaveTheRightGradient(t *testing.T) {
+	plot := Tensor{Dims: []int{1, 224, 224, 1}, Data: kit.Floats("bands", view.PlotSize)}
+	for wavelet := range lowPass {
+		outputs := MustNewExec(cpu.Backend, func(x *Node) (product, predicted *Node) {
+			bands := Spec{Wavelet: wavelet, Levels: maxLevels}.bands(DivScalar(OnePlus(x), 2))
+			product = ReduceAllMean(Mul(bands, StopGradient(bands)))
+			return product, ReduceAllSum(Mul(x, Gradient(product, x)[0]))
+		}).MustCall(plot.ToEngine())
+		kit.Close(t, wavelet, FromEngine(outputs[1]).Data, FromEngine(outputs[0]).Data, 1e-3)
+	}
+}
+
+// The narrow networks have too few channels to reach the CPU's matrix products.
+func TestConvolutionsAgreeWithThePlainOne(t *testing.T) {
+	for _, c := range []struct{ batch, side, size, stride int }{{1, 3, 3, 1}, {2, 7, 3, 1}, {1, 12, 3, 1}, {2, 7, 3, 2}, {1, 8, 1, 2}} {
+		x, kernel := NewTensor(c.batch, c.side, c.side, 64), NewTensor(24, 64, c.size, c.size)
+		x.Data, kernel.Data = kit.Floats("image", len(x.Data)), kit.Floats("kernel", len(kernel.Data))
+		work := func(gpu bool) []*tensors.Tensor {
+			return MustNewExec(cpu.Backend, func(x, kernel *Node) []*Node {
+				conv := Scope{Binding: &Binding{GPU: gpu, Gradients: true}, g: x.Graph()}.convolution(x, c.size, c.stride)
+				y := conv.apply(conv.arrange(DivScalar(kernel, 24)))
+				return append(Gradient(ReduceAllSum(Square(y)), x, kernel), y)
+			}).MustCall(x.ToEngine(), kernel.ToEngine())
+		}
+		plain := work(true)
+		for i, got := range work(false) {
+			kit.Close(t, fmt.Sprint(c, " output ", i), FromEngine(got).Data, FromEngine(plain[i]).Data, 2e-5)
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/gomlx/compute"
 	. "github.com/gomlx/gomlx/core/graph"
 	"github.com/gomlx/gomlx/ml/model"
 
@@ -39,14 +40,10 @@ type Map struct {
 
 // Runner executes a network outside training mode. It is safe for concurrent use.
 type Runner struct {
-	spec               Spec
-	param              func(*Graph, Param) *Node
-	gpu                bool
-	predict, gradients *model.Exec
-	predictOne         *model.Exec // for a sample by itself, as scans and the service bring them
-	batch              int
-	batches            [2]sync.Pool // of Batch: one sample, and batch samples
-	ones               sync.Pool    // of Batch for predictOne, as a tensor stays with the backend that it first met
+	spec    Spec
+	binding Binding
+	// Each has a program for one sample and one for a batch, which is compiled when first called.
+	predict, gradients [2]*program
 
 	layout sync.Once // names the outputs when the first graph is built
 	aux    []string
@@ -54,46 +51,65 @@ type Runner struct {
 	stages []Map
 }
 
-// NewRunner prepares a trained network. Its weights are constants, which the backend folds and packs.
+// A program is a graph for one batch size, and spare inputs for it: a tensor stays with the backend that it first met.
+type program struct {
+	*model.Exec
+	size   int
+	inputs sync.Pool
+}
+
+// NewRunner prepares a trained network.
 func NewRunner(e engine.Engine, spec Spec, w Weights) (*Runner, error) {
 	if err := spec.Verify(w); err != nil {
 		return nil, err
 	}
-	r, err := Bind(e, spec, model.NewStore(), func(g *Graph, p Param) *Node { return ConstDonatedTensor(g, w[p.Name].ToEngine()) })
+	store := model.NewStore()
+	if e.GPU { // XLA would take constants as text, for minutes
+		for name, t := range w {
+			store.VariableWithValue("/"+name, t.ToEngine())
+		}
+		return Bind(e, spec, store, func(g *Graph, p Param) *Node { return store.GetVariable("/" + p.Name).NodeValue(g) })
+	}
+	// Scans and the service bring a sample to each core.
+	alone, err := engine.OneCore()
 	if err != nil {
 		return nil, err
 	}
-	core, err := e.OneCore()
-	if err != nil {
-		return nil, err
-	}
-	r.predictOne, err = model.NewExec(core, model.NewStore(), r.predictGraph)
-	return r, err
+	constants := Binding{Constant: true, Param: func(g *Graph, p Param) *Node { return ConstDonatedTensor(g, w[p.Name].ToEngine()) }}
+	return newRunner(e, alone, spec, store, constants)
 }
 
 // Bind prepares a network whose weights come from param, which may return variables of the store.
 func Bind(e engine.Engine, spec Spec, store *model.Store, param func(*Graph, Param) *Node) (*Runner, error) {
-	r := &Runner{spec: spec, param: param, gpu: e.GPU, batch: Archs[spec.Arch].Batch}
+	return newRunner(e, e.Backend, spec, store, Binding{Param: param, GPU: e.GPU})
+}
+
+func newRunner(e engine.Engine, alone compute.Backend, spec Spec, store *model.Store, b Binding) (*Runner, error) {
+	r, batch := &Runner{spec: spec, binding: b}, Archs[spec.Arch].Batch
 	if e.GPU {
-		r.batch = 32
+		batch = 32
 	}
 	return r, engine.Guard(func() {
-		r.predict = model.MustNewExec(e.Backend, store, r.predictGraph)
-		r.gradients = model.MustNewExec(e.Backend, store, r.gradientsGraph)
+		r.predict[0] = &program{Exec: model.MustNewExec(alone, store, r.predictGraph), size: 1}
+		r.predict[1] = &program{Exec: model.MustNewExec(e.Backend, store, r.predictGraph), size: batch}
+		for i, size := range []int{1, batch} {
+			r.gradients[i] = &program{Exec: model.MustNewExec(e.Backend, store, r.gradientsGraph), size: size}
+		}
 	})
 }
 
 // Close frees the compiled graphs.
 func (r *Runner) Close() {
-	r.predict.Finalize()
-	r.gradients.Finalize()
-	if r.predictOne != nil {
-		r.predictOne.Finalize()
+	for i := range r.predict {
+		r.predict[i].Finalize()
+		r.gradients[i].Finalize()
 	}
 }
 
 func (r *Runner) forward(in Input, gradients bool) Output {
-	out := r.spec.Forward(&Binding{Param: r.param, OwnGradients: gradients && !r.gpu}, in)
+	b := r.binding
+	b.Gradients = gradients
+	out := r.spec.Forward(&b, in)
 	r.layout.Do(func() {
 		r.gate = out.Gate != nil
 		for _, aux := range out.Aux {
@@ -134,57 +150,50 @@ func (r *Runner) gradientsGraph(_ *model.Scope, params []*Node) []*Node {
 	}
 	nodes := Gradient(ReduceAllSum(Mul(out.Logits, more[0])), targets...)
 	for i, stage := range out.Stages {
-		importance := ReduceAndKeep(stage.Grid(nodes[i]), ReduceMean, 2, 3)
-		nodes[i] = relu(ReduceSum(Mul(stage.Grid(stage.Node), importance), 1))
+		importance := ReduceAndKeep(stage.Grid(nodes[i]), ReduceMean, 1, 2)
+		nodes[i] = relu(ReduceSum(Mul(stage.Grid(stage.Node), importance), 3))
 	}
 	return nodes
 }
 
-// run calls a graph on the samples in batches of two sizes only, so that it is compiled at most twice.
+// run calls the first program on a lone sample, and the second on batches of any more.
 // each gets the outputs for the sample of an index, and its row in them.
-func (r *Runner) run(exec *model.Exec, samples []*Sample, perSample [][]float32, each func(index, row int, outputs []Tensor)) error {
+func (r *Runner) run(programs [2]*program, samples []*Sample, perSample [][]float32, each func(index, row int, outputs []Tensor)) error {
+	p := programs[0]
+	if len(samples) > 1 {
+		p = programs[1]
+	}
 	return engine.Guard(func() {
-		for start := 0; start < len(samples); {
-			size, pool := r.batch, &r.batches[1]
-			if 2*(len(samples)-start) < size || size == 1 {
-				size, pool = 1, &r.batches[0]
-			}
-			if exec == r.predictOne {
-				pool = &r.ones
-			}
-			batch, ok := pool.Get().(*Batch)
+		for start := 0; start < len(samples); start += p.size {
+			batch, ok := p.inputs.Get().(*Batch)
 			if !ok {
-				batch = new(r.spec.NewBatch(size))
+				batch = new(r.spec.NewBatch(p.size))
 			}
-			end := min(start+size, len(samples))
+			end := min(start+p.size, len(samples))
 			batch.Fill(samples[start:end])
 			args := batch.Args()
 			if perSample != nil {
-				extra := NewTensor(size, r.spec.Classes)
+				extra := NewTensor(p.size, r.spec.Classes)
 				copy(extra.Data, slices.Concat(perSample[start:end]...))
 				args = append(args, extra.ToEngine())
 			}
 			var outputs []Tensor
-			for _, t := range exec.MustCall(args...) {
+			for _, t := range p.MustCall(args...) {
 				outputs = append(outputs, FromEngine(t))
 				t.MustFinalizeAll()
 			}
-			pool.Put(batch)
+			p.inputs.Put(batch)
 			for i := start; i < end; i++ {
 				each(i, i-start, outputs)
 			}
-			start = end
 		}
 	})
 }
 
 // Predict runs the network on samples.
 func (r *Runner) Predict(samples []*Sample) ([]Prediction, error) {
-	predictions, exec := make([]Prediction, len(samples)), r.predict
-	if len(samples) == 1 && r.predictOne != nil {
-		exec = r.predictOne
-	}
-	return predictions, r.run(exec, samples, nil, func(i, row int, outputs []Tensor) {
+	predictions := make([]Prediction, len(samples))
+	return predictions, r.run(r.predict, samples, nil, func(i, row int, outputs []Tensor) {
 		p := Prediction{Logits: outputs[0].Row(row), Features: outputs[1].Row(row)}
 		for j, name := range r.aux {
 			p.Aux = append(p.Aux, AuxLogits{name, outputs[2+j].Row(row)})

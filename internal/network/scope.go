@@ -54,9 +54,13 @@ type Binding struct {
 	Update func(name string, value *Node)
 	// Uniform draws the random numbers for dropout, which is off without it.
 	Uniform func(*Graph, shapes.Shape) *Node
-	// OwnGradients is for differentiating on the CPU. It gives convolutions the gradients of conv.go, and keeps
-	// biases and scales out of fused operations, which sum their gradients in the order that threads happen to finish.
-	OwnGradients bool
+	// Gradients is set for a graph that will be differentiated. On the CPU it keeps biases and scales
+	// out of fused operations, which sum their gradients in the order that threads happen to finish.
+	Gradients bool
+	// Constant says that Param returns constants, in any graph that it is given.
+	Constant bool
+	// GPU picks, where a layer can be stated in two ways, the one that suits XLA.
+	GPU bool
 	// Half runs convolutions and matrix products in bfloat16.
 	Half bool
 }
@@ -74,6 +78,25 @@ func (s Scope) In(path ...any) Scope {
 		s.prefix += fmt.Sprint(name, ".")
 	}
 	return s
+}
+
+func (s Scope) on(g *Graph) Scope {
+	s.g = g
+	return s
+}
+
+// once builds nodes that depend on weights alone. For constant weights it works them out
+// now, since the CPU backend repeats at every call whatever comes to more than 4 MiB.
+func (s Scope) once(build func(*Graph) []*Node) (nodes []*Node) {
+	if !s.Constant {
+		return build(s.g)
+	}
+	exec := MustNewExec(s.g.Backend(), build)
+	defer exec.Finalize()
+	for _, t := range exec.MustCall() {
+		nodes = append(nodes, ConstDonatedTensor(s.g, t))
+	}
+	return nodes
 }
 
 func (s Scope) param(name string, init initializer, dims ...int) *Node {

@@ -11,7 +11,7 @@ const (
 	windowTokens = window * window
 )
 
-// swin is Swin-Tiny, on [batch, height, width, channels].
+// swin is Swin-Tiny.
 func swin(s Scope, spec Spec, in Input) (out Output) {
 	width, heads := pick(spec, 96, 8), pick(spec, 3, 1)
 	x := s.In("patch_embed", "norm").layerNorm(s.In("patch_embed", "proj").patches(imageNet(in.Plot), width, 4), swinEpsilon)
@@ -27,7 +27,7 @@ func swin(s Scope, spec Spec, in Input) (out Output) {
 			}
 			x = swinBlock(layer.In("blocks", j), x, heads<<i, shift)
 		}
-		out.Stages = append(out.Stages, Stage{Node: x, Grid: channelsLast})
+		out.Stages = append(out.Stages, Stage{Node: x})
 	}
 	out.Features = ReduceMean(s.In("norm").layerNorm(x, swinEpsilon), 1, 2)
 	out.Logits = s.In("head", "fc").linear(out.Features, spec.Classes)
@@ -73,8 +73,7 @@ func relativeBias(s Scope, heads int) *Node {
 		}
 	}
 	table := s.param("relative_position_bias_table", normal(0.02), span*span, heads)
-	bias := Gather(table, ConstTensor(s.g, tensors.FromFlatDataAndDimensions(index, len(index), 1)))
-	return Reshape(Transpose(bias, 0, 1), 1, heads, windowTokens, windowTokens)
+	return Reshape(Transpose(gatherRows(table, index), 0, 1), 1, heads, windowTokens, windowTokens)
 }
 
 // shiftMask keeps apart the tokens that only the roll brought into one window: [windows, 1, 49, 49].

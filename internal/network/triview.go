@@ -7,20 +7,20 @@ import (
 
 // triview is Malkin's own small network: one short branch for each view, and a classifier over all three.
 func triview(s Scope, spec Spec, in Input) (out Output) {
-	x := s.bands(spec, in.Plot)
+	x := spec.bands(in.Plot)
 	widths := []int{16, 32, 64, 96, 128}
 	if spec.AllViews || spec.Narrow { // beside the other views, a wider branch costs time and adds nothing
 		widths = []int{16, 16, 32, 32, 32}
 	}
 	for i, width := range widths {
-		x = relu(s.In("plot", i, "bn").batchNorm(s.In("plot", i, "conv").conv(x, width, 3, 2)))
+		x = relu(s.In("plot", i, "conv").convNorm(s.In("plot", i, "bn"), x, width, 3, 2))
 		if i > 0 {
-			out.Stages = append(out.Stages, Stage{Node: x, Grid: channelsFirst})
+			out.Stages = append(out.Stages, Stage{Node: x})
 		}
 	}
 	// Height is position in the file and is kept; width is only position in a row.
-	b, c, h, _ := dims4(x)
-	plot := s.In("plot", "fc").linear(Reshape(ReduceMean(x, 3), b, c*h), widths[4], activation.TypeRelu)
+	b, h, _, c := dims4(x)
+	plot := s.In("plot", "fc").linear(Reshape(Transpose(ReduceMean(x, 2), 1, 2), b, c*h), widths[4], activation.TypeRelu)
 	if !spec.AllViews {
 		out.Features = plot
 		out.Logits = s.In("fc").linear(s.dropout(plot, 0.2), spec.Classes)
@@ -32,7 +32,7 @@ func triview(s Scope, spec Spec, in Input) (out Output) {
 	pairs = Mul(pairs, Rsqrt(AddScalar(ReduceAndKeep(Square(pairs), ReduceMean, 1), 1e-4)))
 	width := pick(spec, 128, 16)
 	pairs = s.dense(pairs, s.In("pairs", "fc").param("weight", normal(0.03), width, dim(pairs, 1)), nil)
-	pairs = relu(Reshape(s.In("pairs", "bn").batchNorm(Reshape(pairs, b, width, 1, 1)), b, width))
+	pairs = relu(s.In("pairs", "bn").batchNorm(pairs))
 
 	// On a small set the plot and the pairs are soon learnt by heart, and at full size they would drown the head.
 	views := []*Node{MulScalar(plot, 0.25), head, MulScalar(pairs, 0.5)}

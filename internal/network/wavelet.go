@@ -4,7 +4,6 @@ import (
 	"math"
 
 	. "github.com/gomlx/gomlx/core/graph"
-	"github.com/gomlx/gomlx/core/tensors"
 )
 
 const maxLevels = 4
@@ -17,41 +16,49 @@ var lowPass = map[string][]float64{
 }
 
 // subBands is PyWavelets' dwt2 in "periodization" mode:
-// [batch, 1, n, n] becomes [batch, 4, n/2, n/2], in the order cA, cH, cV, cD.
-func (s Scope) subBands(x *Node, wavelet string) *Node {
+// [batch, n, n, 1] becomes [batch, n/2, n/2, 4], in the order cA, cH, cV, cD.
+func subBands(x *Node, wavelet string) *Node {
 	low := lowPass[wavelet]
 	n := len(low)
 	high := make([]float64, n)
 	for i := range high {
 		high[i] = low[n-1-i] * float64(1-i%2*2)
 	}
-	var kernel []float32
-	for _, band := range [][2][]float64{{low, low}, {high, low}, {low, high}, {high, high}} {
-		for _, down := range band[0] {
-			for _, across := range band[1] {
-				kernel = append(kernel, float32(down*across))
+	// Vector code needs channels, so up to eight pixels of a row count as one cell, which gives half as many of each band.
+	b, side, wrap := dim(x, 0), dim(x, 1), n/2-1
+	cell := min(8, side&-side)
+	outputs := 4 * cell / 2
+	x, margin := Reshape(x, b, side, side/cell, cell), min(wrap, 1)
+	if wrap > 0 {
+		for i, by := range []int{wrap, margin} {
+			x = Concatenate([]*Node{SliceAxis(x, 1+i, AxisRangeToEnd(-by)), x, SliceAxis(x, 1+i, AxisRangeFromStart(by))}, 1+i)
+		}
+	}
+	// The last row stays zero: GoMLX shifts the gradient of a convolution whose kernel has an even side.
+	kernel := NewTensor(n+1, 1+2*margin, cell, outputs)
+	for band, filters := range [][2][]float64{{low, low}, {high, low}, {low, high}, {high, high}} {
+		for row, down := range filters[0] {
+			for column, across := range filters[1] {
+				for pixel := range cell / 2 {
+					kernel.Row(row)[(margin*cell+2*pixel+column-wrap)*outputs+4*pixel+band] = float32(down * across)
+				}
 			}
 		}
 	}
-	if wrap := n/2 - 1; wrap > 0 {
-		for _, axis := range []int{2, 3} {
-			x = Concatenate([]*Node{SliceAxis(x, axis, AxisRangeToEnd(-wrap)), x, SliceAxis(x, axis, AxisRangeFromStart(wrap))}, axis)
-		}
-	}
-	filters := ConstTensor(x.Graph(), tensors.FromFlatDataAndDimensions(kernel, 4, 1, n, n))
-	return s.convolve(x, filters, 2, 0)
+	x = ConvGeneral(x, ConstTensor(x.Graph(), kernel.ToEngine()), nhwc, []int{2, 1}, [][2]int{{0, 1}, {0, 0}}, nil, nil, 1, 1)
+	return Reshape(x, b, side/2, side/2, 4)
 }
 
 // bands returns the centred plot's four sub-bands at 112×112. Each further level
 // adds the three detail bands of the last approximation, repeated up to that size.
-func (s Scope) bands(spec Spec, plot *Node) *Node {
-	level := s.subBands(centred(plot), spec.Wavelet)
+func (spec Spec) bands(plot *Node) *Node {
+	level := subBands(centred(plot), spec.Wavelet)
 	all := []*Node{level}
 	for k := 2; k < 1<<spec.Levels; k *= 2 {
-		level = s.subBands(SliceAxis(level, 1, AxisRange(0, 1)), spec.Wavelet)
-		b, _, h, w := dims4(level)
-		details := Reshape(SliceAxis(level, 1, AxisRange(1, 4)), b, 3, h, 1, w, 1)
-		all = append(all, Reshape(BroadcastToDims(details, b, 3, h, k, w, k), b, 3, h*k, w*k))
+		level = subBands(SliceAxis(level, 3, AxisRange(0, 1)), spec.Wavelet)
+		b, h, w, _ := dims4(level)
+		details := Reshape(SliceAxis(level, 3, AxisRange(1, 4)), b, h, 1, w, 1, 3)
+		all = append(all, Reshape(BroadcastToDims(details, b, h, k, w, k, 3), b, h*k, w*k, 3))
 	}
-	return Concatenate(all, 1)
+	return Concatenate(all, 3)
 }

@@ -10,7 +10,6 @@ import (
 	"os"
 	"slices"
 
-	. "github.com/gomlx/gomlx/core/graph"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/malkin-project/malkin/internal/attack"
@@ -54,11 +53,7 @@ func (f *fit) train(ctx context.Context) (network.Weights, []model.Epoch, error)
 	f.micro = (f.batch + calls - 1) / calls
 	f.batch = calls * f.micro
 	f.classWeights = f.settings.classWeights(f.spec.Classes, f.truth(f.training))
-	f.learner = learner{engine: f.run.engine, settings: f.settings, frozen: f.frozen, accumulates: calls > 1}
-	f.forward = func(b *network.Binding, params []*Node) (network.Output, []*Node) {
-		in, more := f.spec.Input(params)
-		return f.spec.Forward(b, in), more
-	}
+	f.learner = learner{engine: f.run.engine, settings: f.settings, forward: wholeNetwork(f.spec), frozen: f.frozen, accumulates: calls > 1}
 	panicked := engine.Guard(func() {
 		f.restore(c.state)
 		defer f.close()

@@ -23,6 +23,13 @@ const (
 // A forward builds a network from a graph's parameters, and returns those that are left: the targets and the teacher's.
 type forward func(*network.Binding, []*Node) (network.Output, []*Node)
 
+func wholeNetwork(spec network.Spec) forward {
+	return func(b *network.Binding, params []*Node) (network.Output, []*Node) {
+		in, more := spec.Input(params)
+		return spec.Forward(b, in), more
+	}
+}
+
 // A learner holds weights and the optimiser's state, and takes steps. Its methods panic as GoMLX does.
 type learner struct {
 	engine   engine.Engine
@@ -54,7 +61,7 @@ func (l *learner) restore(state network.Weights) {
 	}
 	l.observer = ml.MustNewExec(l.engine.Backend, l.store, func(_ *ml.Scope, params []*Node) []*Node {
 		share := params[len(params)-1]
-		l.forward(&network.Binding{Param: l.param, Update: l.blend(share)}, params)
+		l.forward(&network.Binding{Param: l.param, Update: l.blend(share), GPU: l.engine.GPU}, params)
 		return []*Node{share}
 	})
 }
@@ -118,10 +125,11 @@ func (l *learner) graph(scope *ml.Scope, params []*Node, takeStep bool) []*Node 
 			}
 			return l.param(g, p)
 		},
-		Update:       l.blend(Scalar(params[0].Graph(), dtypes.Float32, momentum)),
-		Uniform:      func(g *Graph, shape shapes.Shape) *Node { return scope.RandomUniform(g, shape) },
-		OwnGradients: !l.engine.GPU,
-		Half:         l.engine.GPU && l.settings.Half,
+		Update:    l.blend(Scalar(params[0].Graph(), dtypes.Float32, momentum)),
+		Uniform:   func(g *Graph, shape shapes.Shape) *Node { return scope.RandomUniform(g, shape) },
+		Gradients: true,
+		GPU:       l.engine.GPU,
+		Half:      l.engine.GPU && l.settings.Half,
 	}, params)
 	s := l.settings
 	loss := network.Objective{Aux: s.Aux, Distil: s.Distil, Temperature: s.Temperature}.Loss(out, more[0], more[1])
