@@ -18,8 +18,8 @@ func centred(x *Node) *Node { return AddScalar(MulScalar(x, 2), -1) }
 
 // dense applies a weight of shape [out, in], and a bias if there is one, to the last axis.
 func (s Scope) dense(x, weight, bias *Node, act ...activation.Type) *Node {
-	if s.Gradients && !s.GPU && bias != nil {
-		x = Add(s.dense(x, weight, nil), ExpandLeftToRank(bias, x.Rank()))
+	if g := s.gradients(); g.wanted && !s.GPU && bias != nil {
+		x = g.of(nn.Dense(x, weight, g.at(bias, sumRows), compute.DenseLayoutOutputsInput))
 		for _, a := range act {
 			x = activation.Apply(a, x)
 		}
@@ -28,6 +28,15 @@ func (s Scope) dense(x, weight, bias *Node, act ...activation.Type) *Node {
 	return s.mixed(func(v ...*Node) *Node {
 		return nn.Dense(v[0], v[1], v[2], compute.DenseLayoutOutputsInput, act...)
 	}, x, weight, bias)
+}
+
+// sumRows sums over all axes but the last. On the CPU it gives biases and scales their gradients,
+// which the fused operations would sum in the order that threads happen to finish.
+func sumRows(x *Node) *Node {
+	for x.Rank() > 1 { // an axis at a time, as one long sum loses two digits
+		x = ReduceSum(x, 0)
+	}
+	return x
 }
 
 func (s Scope) linear(x *Node, out int, act ...activation.Type) *Node {
@@ -72,12 +81,7 @@ func (s Scope) batchNorm(x *Node) *Node {
 	}
 	gamma, beta, _, _ := s.normParams(c)
 	n := float64(x.Shape().Size() / c)
-	average := func(v *Node) *Node {
-		for v.Rank() > 1 { // an axis at a time, as one long sum loses two digits
-			v = ReduceSum(v, 0)
-		}
-		return DivScalar(v, n)
-	}
+	average := func(v *Node) *Node { return DivScalar(sumRows(v), n) }
 	mean := average(x)
 	x = Sub(x, perChannel(mean))
 	variance := average(Square(x))
@@ -89,11 +93,12 @@ func (s Scope) batchNorm(x *Node) *Node {
 func (s Scope) layerNorm(x *Node, epsilon float64) *Node {
 	c := dim(x, -1)
 	gamma, beta := s.param("weight", constant(1), c), s.param("bias", constant(0), c)
-	if s.Gradients && !s.GPU {
-		x = nn.LayerNorm(x, []int{x.Rank() - 1}, epsilon, nil, nil, nil)
-		return Add(Mul(x, ExpandLeftToRank(gamma, x.Rank())), ExpandLeftToRank(beta, x.Rank()))
+	norm := func(gamma, beta *Node) *Node { return nn.LayerNorm(x, []int{x.Rank() - 1}, epsilon, gamma, beta, nil) }
+	if s.GPU {
+		return norm(gamma, beta)
 	}
-	return nn.LayerNorm(x, []int{x.Rank() - 1}, epsilon, gamma, beta, nil)
+	g := s.gradients()
+	return g.of(norm(g.at(gamma, func(v *Node) *Node { return sumRows(Mul(v, norm(nil, nil))) }), g.at(beta, sumRows)))
 }
 
 func (s Scope) dropout(x *Node, rate float64) *Node {

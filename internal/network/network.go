@@ -92,9 +92,9 @@ var Archs = map[string]Arch{
 	Raw:      {forward: rawResNet, Classifier: "fc", Timm: "resnet18", Batch: 8},
 	Wavelet:  {forward: waveletResNet, Classifier: "fc", Timm: "resnet18", Bands: true, Batch: 16},
 	ViT:      {forward: vit, Classifier: "head", Timm: "vit_tiny_patch16_224", Pretrained: "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k", Bands: true, Batch: 16},
-	ConvNeXt: {forward: convNeXt, Classifier: "head.fc", Timm: "convnext_tiny", Pretrained: "timm/convnext_tiny.fb_in1k", Batch: 1},
-	Swin:     {forward: swin, Classifier: "head.fc", Timm: "swin_tiny_patch4_window7_224", Pretrained: "timm/swin_tiny_patch4_window7_224.ms_in1k", Batch: 1},
-	Hybrid:   {forward: hybrid, Classifier: "fc", Batch: 1},
+	ConvNeXt: {forward: convNeXt, Classifier: "head.fc", Timm: "convnext_tiny", Pretrained: "timm/convnext_tiny.fb_in1k", Batch: 4},
+	Swin:     {forward: swin, Classifier: "head.fc", Timm: "swin_tiny_patch4_window7_224", Pretrained: "timm/swin_tiny_patch4_window7_224.ms_in1k", Batch: 4},
+	Hybrid:   {forward: hybrid, Classifier: "fc", Batch: 4},
 }
 
 // Check reports why the spec cannot be built.

@@ -54,8 +54,7 @@ type Binding struct {
 	Update func(name string, value *Node)
 	// Uniform draws the random numbers for dropout, which is off without it.
 	Uniform func(*Graph, shapes.Shape) *Node
-	// Gradients is set for a graph that will be differentiated. On the CPU it keeps biases and scales
-	// out of fused operations, which sum their gradients in the order that threads happen to finish.
+	// Gradients is set for a graph that will be differentiated.
 	Gradients bool
 	// Constant says that Param returns constants, in any graph that it is given.
 	Constant bool

@@ -1,11 +1,11 @@
 package network
 
 import (
-	"encoding/binary"
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -38,6 +38,9 @@ func FromEngine(t *tensors.Tensor) Tensor {
 func (t Tensor) ToEngine() *tensors.Tensor {
 	return tensors.FromFlatDataAndDimensions(t.Data, t.Dims...)
 }
+
+// Bytes returns the memory of the values, which is little-endian on every platform that Malkin is built for.
+func (t Tensor) Bytes() []byte { return dtypes.UnsafeByteSlice(t.Data) }
 
 // Row returns the values under one index of the first axis.
 func (t Tensor) Row(i int) []float32 {
@@ -145,23 +148,26 @@ func (spec Spec) Verify(w Weights) error {
 	return nil
 }
 
-// Marshal returns the weights as a safetensors file.
-func (w Weights) Marshal(metadata map[string]string) ([]byte, error) {
+// Write encodes the weights as a safetensors file.
+func (w Weights) Write(out io.Writer, metadata map[string]string) (err error) {
 	views := make(map[string]safetensors.TensorView, len(w))
 	for name, t := range w {
 		shape := slices.Repeat([]uint64{1}, max(1, len(t.Dims))) // the library cannot write a scalar, except as a vector
 		for i, d := range t.Dims {
 			shape[i] = uint64(d)
 		}
-		data, err := binary.Append(make([]byte, 0, 4*len(t.Data)), binary.LittleEndian, t.Data)
-		if err != nil {
-			return nil, err
-		}
-		if views[name], err = safetensors.NewTensorView(safetensors.F32, shape, data); err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
+		if views[name], err = safetensors.NewTensorView(safetensors.F32, shape, t.Bytes()); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	return safetensors.Serialize(views, metadata)
+	return safetensors.SerializeToWriter(views, metadata, out)
+}
+
+// Marshal is [Weights.Write] to memory.
+func (w Weights) Marshal(metadata map[string]string) ([]byte, error) {
+	var file bytes.Buffer
+	err := w.Write(&file, metadata)
+	return file.Bytes(), err
 }
 
 // UnmarshalWeights reads a safetensors file of float32 tensors. PyTorch's integer buffers are passed over.
@@ -196,9 +202,9 @@ func unmarshalWeights(file []byte) (Weights, map[string]string, error) {
 		for _, d := range v.Shape() {
 			t.Dims = append(t.Dims, int(d))
 		}
-		for i := range t.Data {
-			t.Data[i] = math.Float32frombits(binary.LittleEndian.Uint32(data[4*i:]))
-			if t.Data[i]-t.Data[i] != 0 {
+		copy(t.Bytes(), data)
+		for _, value := range t.Data {
+			if value-value != 0 {
 				return nil, nil, fmt.Errorf("%s holds a value that is not finite", named.Name)
 			}
 		}

@@ -2,10 +2,10 @@ package train
 
 import (
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -42,7 +42,7 @@ func (f *fit) fingerprint() string {
 		}
 	}
 	for _, name := range sortedKeys(f.start) {
-		_ = binary.Write(h, binary.LittleEndian, f.start[name].Data) // a hash takes any amount
+		h.Write(f.start[name].Bytes())
 	}
 	return fmt.Sprintf("%x", h.Sum(nil))
 }
@@ -93,14 +93,12 @@ func (f *fit) saveCheckpoint(c *checkpoint) error {
 	if err != nil {
 		return err
 	}
-	data, err := all.Marshal(map[string]string{"checkpoint": string(metadata)})
-	if err != nil {
-		return err
-	}
 	if err := os.MkdirAll(f.Checkpoints, 0o777); err != nil {
 		return err
 	}
-	return durable.WriteBytes(f.checkpointPath(), data)
+	return durable.Write(f.checkpointPath(), func(w io.Writer) error {
+		return all.Write(w, map[string]string{"checkpoint": string(metadata)})
+	})
 }
 
 // discard removes the checkpoints from a folder, and then the folder if they were all that it held.
