@@ -2,7 +2,6 @@
 
 import argparse
 import io
-import os
 import re
 import shutil
 import subprocess
@@ -23,10 +22,9 @@ from torchvision.transforms import v2
 
 import networks
 import views
+from programs import MALKIN, Argument, real_programs
 
 HERE = Path(__file__).resolve().parent
-MALKIN = HERE.parent / "bin" / "malkin"
-Argument = str | Path
 
 
 def run(*command: Argument) -> float:
@@ -52,17 +50,6 @@ def folder(path: Path, files: list[Path]) -> Path:
     for i, file in enumerate(files):
         shutil.copyfile(file, path / f"{i:05}")
     return path
-
-
-def real_programs(n: int) -> list[Path]:
-    """Return programs and libraries of this machine, of up to 20 MB, spread evenly over all that there are."""
-    found = []
-    for top in ("/usr/bin", "/usr/sbin", "/usr/lib"):
-        for path in sorted(Path(top).rglob("*")):
-            if not path.is_symlink() and path.is_file() and os.access(path, os.R_OK) and 4096 < path.stat().st_size < 20e6:
-                with path.open("rb") as f:
-                    found += [path] * f.read(4).startswith((b"MZ", b"\x7fELF"))
-    return [found[i * len(found) // n] for i in range(n)]
 
 
 def trained(work: Path, recipe: str, data: Path) -> tuple[Path, Path]:

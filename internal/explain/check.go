@@ -4,7 +4,10 @@ import (
 	"io"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/malkin-project/malkin/internal/model"
 	"github.com/malkin-project/malkin/internal/view"
@@ -29,18 +32,26 @@ func (b blanking) ReadAt(p []byte, offset int64) (int, error) {
 
 type blanked struct{ probability, odds float64 }
 
-// without scores the file with regions blanked.
-func (x *explainer) without(regions ...result.Region) (blanked, error) {
-	v, err := view.Render(blanking{x.data, regions}, x.data.Size(), x.Images.Width, nil)
-	if err != nil {
-		return blanked{}, err
+// without scores the file once for each set of regions, with those blanked. Each takes a rendering of the whole file.
+func (x *explainer) without(sets ...[]result.Region) ([]blanked, error) {
+	scores := make([]blanked, len(sets))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, regions := range sets {
+		group.Go(func() error {
+			v, err := view.Render(blanking{x.data, regions}, x.data.Size(), x.Images.Width, nil)
+			if err != nil {
+				return err
+			}
+			evidence, err := x.panel.Examine([]*view.Views{v})
+			if err == nil {
+				p := x.judge(evidence[0]).Calibrated
+				scores[i] = blanked{p[x.class], model.LogOdds(p, x.class)}
+			}
+			return err
+		})
 	}
-	evidence, err := x.panel.Examine([]*view.Views{v})
-	if err != nil {
-		return blanked{}, err
-	}
-	p := x.judge(evidence[0]).Calibrated
-	return blanked{p[x.class], model.LogOdds(p, x.class)}, nil
+	return scores, group.Wait()
 }
 
 // check blanks the top regions, and then as many bytes at random. If they
@@ -52,27 +63,24 @@ func (x *explainer) check() error {
 		x.Notes = append(x.Notes, "no range of the file stands out as evidence for "+x.Class)
 		return nil
 	}
-	before, err := x.without()
-	if err != nil {
-		return err
-	}
-	after, err := x.without(top...)
-	if err != nil {
-		return err
-	}
-	c := &result.Check{Regions: len(top), Trials: trials, Drop: before.probability - after.probability, LogOddsDrop: before.odds - after.odds}
-	for _, r := range top {
-		c.Bytes += r.Length
-	}
-	rng, strongest := rand.New(rand.NewPCG(1, 1)), math.Inf(-1)
+	sets, rng := [][]result.Region{nil, top}, rand.New(rand.NewPCG(1, 1))
 	for range trials {
 		random := slices.Clone(top)
 		for i := range random {
 			random[i].Offset = x.elsewhere(top, random[i].Length, rng)
 		}
-		if after, err = x.without(random...); err != nil {
-			return err
-		}
+		sets = append(sets, random)
+	}
+	scores, err := x.without(sets...)
+	if err != nil {
+		return err
+	}
+	before, strongest := scores[0], math.Inf(-1)
+	c := &result.Check{Regions: len(top), Trials: trials, Drop: before.probability - scores[1].probability, LogOddsDrop: before.odds - scores[1].odds}
+	for _, r := range top {
+		c.Bytes += r.Length
+	}
+	for _, after := range scores[2:] {
 		c.RandomDrop += (before.probability - after.probability) / trials
 		c.RandomLogOddsDrop += (before.odds - after.odds) / trials
 		strongest = max(strongest, before.odds-after.odds)

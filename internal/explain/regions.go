@@ -39,14 +39,16 @@ func (x *explainer) findRegions() error {
 		}
 		proposed = append(proposed, x.peaks("plot", rows, float64(x.Layout.Rows)*float64(x.Layout.Width)/view.PlotSide)...)
 	}
-	before, err := x.without()
-	for i := 0; i < len(proposed) && err == nil; i++ {
-		var after blanked
-		after, err = x.without(proposed[i])
-		proposed[i].Weight = before.odds - after.odds
+	sets := [][]result.Region{nil}
+	for i := range proposed {
+		sets = append(sets, proposed[i:i+1])
 	}
+	scores, err := x.without(sets...)
 	if err != nil {
 		return err
+	}
+	for i, after := range scores[1:] {
+		proposed[i].Weight = scores[0].odds - after.odds
 	}
 	// Of two ranges that overlap, the one that does more for its size is the better account.
 	density := func(r result.Region) float64 { return r.Weight / math.Sqrt(float64(r.Length)) }
@@ -73,28 +75,39 @@ func (x *explainer) findRegions() error {
 func (x *explainer) tracePairs() (scores []float64, bin int64, err error) {
 	length := x.Layout.Length
 	bin = max(minBin, (length+maxBins-1)/maxBins)
-	eachPair := func(f func(offset int64, cell int)) error {
+	eachChunk := func(f func(offset int64, chunk []byte)) error {
 		buffer := make([]byte, 64<<10)
 		for offset := int64(0); offset+1 < length; offset += int64(len(buffer) - 1) {
 			chunk := buffer[:min(int64(len(buffer)), length-offset)]
 			if _, err := io.ReadFull(io.NewSectionReader(x.data, offset, length), chunk); err != nil {
 				return err
 			}
-			for i := 1; i < len(chunk); i++ {
-				f(offset+int64(i), view.Cell(chunk[i-1], chunk[i]))
-			}
+			f(offset, chunk)
 		}
 		return nil
 	}
 	var worth [view.PairsSize]float64
-	if err := eachPair(func(_ int64, cell int) { worth[cell]++ }); err != nil {
+	err = eachChunk(func(_ int64, chunk []byte) {
+		for i := 1; i < len(chunk); i++ {
+			worth[view.Cell(chunk[i-1], chunk[i])]++
+		}
+	})
+	if err != nil {
 		return nil, 0, err
 	}
 	for cell, count := range worth {
 		worth[cell] = float64(x.pairSlopes[cell]) / (1 + count) // a pixel is the logarithm of 1 + count
 	}
 	scores = make([]float64, (length+bin-1)/bin)
-	return scores, bin, eachPair(func(offset int64, cell int) { scores[offset/bin] += worth[cell] })
+	return scores, bin, eachChunk(func(offset int64, chunk []byte) {
+		for i := 1; i < len(chunk); {
+			at, sum := (offset+int64(i))/bin, 0.0
+			for end := int(min(int64(len(chunk)), (at+1)*bin-offset)); i < end; i++ {
+				sum += worth[view.Cell(chunk[i-1], chunk[i])]
+			}
+			scores[at] += sum
+		}
+	})
 }
 
 // peaks returns the stretches of scores that stand out most, as ranges of a file in which a score covers unit bytes.
