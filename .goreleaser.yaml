@@ -17,7 +17,12 @@ archives:
 nfpms:
   - formats: [deb]
     maintainer: The Malkin project
-    description: Names the malware family of a file, without running it.
+    section: utils
+    description: |-
+      Names the malware family of a file, without running it
+      Malkin classifies files from images of their bytes, says how sure it is,
+      and explains a verdict in file offsets. It also trains models, and runs
+      a triage service.
     license: Apache-2.0
     contents:
       - {src: packaging/malkin.service, dst: /usr/lib/systemd/system/malkin.service}
@@ -25,5 +30,8 @@ nfpms:
       - {src: bin/completions/malkin.zsh, dst: /usr/share/zsh/vendor-completions/_malkin}
       - {src: bin/completions/malkin.fish, dst: /usr/share/fish/vendor_completions.d/malkin.fish}
       - {src: docs, dst: /usr/share/doc/malkin/docs, type: tree}
+      - {src: examples, dst: /usr/share/doc/malkin/examples, type: tree}
+      - {src: README.md, dst: /usr/share/doc/malkin/README.md}
+      - {src: CHANGELOG.md, dst: /usr/share/doc/malkin/CHANGELOG.md}
       - {src: LICENSE, dst: /usr/share/doc/malkin/copyright}
       - {src: NOTICE, dst: /usr/share/doc/malkin/NOTICE}

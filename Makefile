@@ -11,7 +11,7 @@ GOVULNCHECK := golang.org/x/vuln/cmd/govulncheck@v1.10.0
 FUZZTIME ?= 10m
 PYTHON := $(TOOLS)/python/bin/python
 
-.PHONY: build gpu install demo test test-full test-servers test-load test-llm fuzz lint vuln vectors check-references bench starter release
+.PHONY: build gpu install demo test test-full test-arm test-servers test-load test-llm fuzz lint vuln vectors check-references bench bench-scaling test-gpu bench-gpu starter release
 
 build:
 	go build -o bin/malkin ./cmd/malkin
@@ -32,6 +32,13 @@ test:
 
 test-full:
 	MALKIN_TEST_FULL=1 go test ./internal/network
+
+# QEMU's default processor has the matrix extension, at a vector length that GoMLX does not expect.
+test-arm:
+	GOARCH=arm64 go test -trimpath -exec qemu-aarch64 ./internal/network -run 'Timm/cpu/(triview|vit|swin)'
+
+test-gpu:
+	CGO_ENABLED=1 MALKIN_TEST_FULL=1 go test -tags gpu ./internal/network -run Timm/^gpu -v -timeout 30m
 
 test-servers:
 	scripts/with-servers.sh $(MAKE) test
@@ -73,6 +80,14 @@ check-references: build $(TOOLS)/python
 bench: build $(TOOLS)/python
 	go build -o bin/standins ./demo/standins
 	$(PYTHON) reference/bench.py $(BENCH)
+
+# Needs zip, 7z, curl, GNU time, and 15 GB of disk.
+bench-scaling: build
+	python3 reference/scaling.py $(BENCH)
+
+bench-gpu: $(TOOLS)/python
+	CGO_ENABLED=1 go test -c -tags gpu -o bin/train.test ./internal/train
+	$(PYTHON) reference/bench_gpu.py bin/train.test $(BENCH)
 
 # DATA is the folder that holds backdoors/ and backdoors-unseen/.
 starter: build

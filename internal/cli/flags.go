@@ -39,6 +39,11 @@ func choiceFlag[T ~string](c *cobra.Command, to *T, name, usage string, choices 
 		}
 		return nil
 	}}, name, usage)
+	suggest(c, name, choices)
+}
+
+// suggest offers words for a flag to the shell's completion.
+func suggest(c *cobra.Command, name string, choices []string) {
 	_ = c.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // the flag was just added
 }
 

@@ -46,6 +46,7 @@ func (a *app) trainCommand() *cobra.Command {
 	f.SortFlags = false
 	f.StringVarP(&t.output, "output", "o", "", "the model `file` to write")
 	f.StringVar(&t.Recipe, "recipe", "", "one of "+strings.Join(train.Recipes(), ", ")+", or several joined by + (default "+train.DefaultRecipe+")")
+	suggest(c, "recipe", train.Recipes())
 	f.StringArrayVar(&t.Benign, "benign", nil, "a `class` whose verdict is benign (default: one called benign, clean or goodware)")
 	f.StringArrayVar(&t.Background, "background", nil, "a `class` of harmless files whose verdict is unknown")
 	f.BoolVar(&t.Resume, "resume", false, "go on from the last epoch of an interrupted run")

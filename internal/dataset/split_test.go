@@ -2,12 +2,14 @@ package dataset
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	kit "github.com/malkin-project/malkin/internal/testkit"
+	"github.com/malkin-project/malkin/internal/view"
 )
 
 func TestCopiesAreFoundAndAPublishedLeakIsNamed(t *testing.T) {
@@ -23,6 +25,29 @@ func TestCopiesAreFoundAndAPublishedLeakIsNamed(t *testing.T) {
 	if a.ExactCopies != 1 || a.NearCopies != 2 || len(a.Conflicts) != 1 || len(a.Leaks) != 2 || len(s.In(Test)) != 2 || len(s.In(Validation)) == 0 {
 		t.Errorf("%+v", a)
 	}
+}
+
+// The sketches lie along a line, where a gap of two steps is within the limit and one of three is not.
+func TestChainsOfNearCopiesFormOneGroup(t *testing.T) {
+	kit.Property(t, func(t *rapid.T) {
+		s, places := new(Set), rapid.SliceOfN(rapid.IntRange(0, 40), 1, 30).Draw(t, "places")
+		step := math.Sqrt(float64(nearLimits[0])/view.SketchSize) / 2.9
+		for i, place := range places {
+			s.Samples = append(s.Samples, Sample{Digest: uint64(i), sketches: [2][]float32{slices.Repeat([]float32{float32(float64(place) * step)}, view.SketchSize)}})
+		}
+		s.group()
+		chainStart := func(place int) int {
+			for slices.Contains(places, place-1) || slices.Contains(places, place-2) {
+				place--
+			}
+			return place
+		}
+		for i, place := range places {
+			if want := slices.IndexFunc(places, func(other int) bool { return chainStart(other) == chainStart(place) }); s.Samples[i].Group != want {
+				t.Fatalf("sample %d is in group %d, not %d", i, s.Samples[i].Group, want)
+			}
+		}
+	})
 }
 
 func drawSet(t *rapid.T) *Set {

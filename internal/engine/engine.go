@@ -10,6 +10,8 @@ import (
 
 	"github.com/gomlx/compute"
 	"github.com/gomlx/compute/gobackend"
+
+	_ "github.com/malkin-project/malkin/internal/engine/sme" // before the backend starts
 )
 
 // Device is where the user wants the networks to run.

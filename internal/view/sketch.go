@@ -1,30 +1,41 @@
 package view
 
-import "math"
+import (
+	"math"
+	"sync"
+)
 
 // SketchSize is the length of a sketch.
 const SketchSize = 128
 
-// Sketch projects an image, centred and scaled to unit length, onto a few
+// slots holds the coordinate that each pixel is taken from or, plus SketchSize, added to.
+var slots = sync.OnceValue(func() []uint8 {
+	table := make([]uint8, PlotSize)
+	for i := range table {
+		h := Mix(uint64(i))
+		table[i] = uint8(h%SketchSize + h>>63*SketchSize)
+	}
+	return table
+})
+
+// Sketch projects a view, centred and scaled to unit length, onto a few
 // fixed random directions. The squared distance between two sketches is about
 // 2·(1 − r), where r is the correlation of the images. Models store sketches,
 // so the projection is part of their format.
 func Sketch(pixels []byte) []float32 {
 	var sum, squares int64
-	var projected, signs [SketchSize]int64
-	for i, p := range pixels {
-		sum += int64(p)
-		squares += int64(p) * int64(p)
-		h := Mix(uint64(i))
-		bucket, sign := h%SketchSize, int64(h>>63)*2-1
-		projected[bucket] += sign * int64(p)
-		signs[bucket] += sign
+	var totals, counts [2 * SketchSize]int64
+	for i, slot := range slots()[:len(pixels)] {
+		p := int64(pixels[i])
+		sum, squares = sum+p, squares+p*p
+		totals[slot] += p
+		counts[slot]++
 	}
 	mean := float64(sum) / float64(len(pixels))
 	norm := math.Sqrt(max(1, float64(squares)-mean*float64(sum)))
 	sketch := make([]float32, SketchSize)
 	for i := range sketch {
-		sketch[i] = float32((float64(projected[i]) - mean*float64(signs[i])) / norm)
+		sketch[i] = float32((float64(totals[SketchSize+i]-totals[i]) - mean*float64(counts[SketchSize+i]-counts[i])) / norm)
 	}
 	return sketch
 }
