@@ -31,6 +31,13 @@ func classify(t *testing.T, m *malkin.Model, data []byte) *result.Result {
 	return kit.Must(m.Classify(t.Context(), "a", bytes.NewReader(data), int64(len(data)), nil))
 }
 
+func TestAResultNamesItsModel(t *testing.T) {
+	data, _ := kit.Sample("A", 100)
+	if got := classify(t, madeUp(), data).Family.Model; got != madeUp().ID() || !strings.HasPrefix(got, "made-up@") {
+		t.Errorf("the result has %q, and the model %q", got, madeUp().ID())
+	}
+}
+
 func TestTheTopRegionIsThePlantedBlock(t *testing.T) {
 	found, believed := 0, 0
 	for i := range 20 {

@@ -122,8 +122,8 @@ def cascade(work: Path, model: Path, samples: Path) -> None:
     run(MALKIN, "model", "export", model, "-o", work / "cascade")
     archs = networks.THREATVISION if (work / "cascade" / "raw.safetensors").exists() else ["convnext-swin"]
     plots = [p for p in samples.rglob("*.png") if not p.name.endswith((".head.png", ".pairs.png"))]
-    ours = best(2, MALKIN, "scan", "--model", model, "--input", "views", samples) / len(plots)
-    row("behind a cascade, whole process", ours, "ONNX Runtime on every file", peers_per_image(work / "cascade", archs)[1], 3)
+    more, fewer = (best(2, MALKIN, "scan", "--model", model, "--input", "views", *[samples] * k) for k in (5, 1))
+    row("behind a cascade", (more - fewer) / (4 * len(plots)), "ONNX Runtime on every file", peers_per_image(work / "cascade", archs)[1], 3)
 
 
 def our_epoch(work: Path, arch: str, data: Path, batch: int) -> float:

@@ -153,9 +153,6 @@ func (t *Table) assume(cells []string, columns []Column) bool {
 	return true
 }
 
-// Has reports whether the table has the wanted column of that index.
-func (t *Table) Has(column int) bool { return t.columns[column] >= 0 }
-
 // Row is one row of a table.
 type Row struct {
 	Line int
