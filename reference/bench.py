@@ -122,7 +122,8 @@ def cascade(work: Path, model: Path, samples: Path) -> None:
     run(MALKIN, "model", "export", model, "-o", work / "cascade")
     archs = networks.THREATVISION if (work / "cascade" / "raw.safetensors").exists() else ["convnext-swin"]
     plots = [p for p in samples.rglob("*.png") if not p.name.endswith((".head.png", ".pairs.png"))]
-    more, fewer = (best(2, MALKIN, "scan", "--model", model, "--input", "views", *[samples] * k) for k in (5, 1))
+    copies = [shutil.copytree(samples, work / f"views{i}") for i in range(5)]
+    more, fewer = (best(2, MALKIN, "scan", "--model", model, "--input", "views", *copies[:k]) for k in (5, 1))
     row("behind a cascade", (more - fewer) / (4 * len(plots)), "ONNX Runtime on every file", peers_per_image(work / "cascade", archs)[1], 3)
 
 
@@ -187,7 +188,7 @@ def their_epoch(work: Path, arch: str, training: list[Path], validation: list[Pa
 
 def training(work: Path, _data: Path) -> None:
     programs = list(dict.fromkeys(p for p in real_programs(2000) if p.stat().st_size < 200_000))
-    for arch, n, batch in (("triview", 960, 32), ("raw", 32, 16), ("wavelet", 64, 32), ("vit", 128, 32), ("convnext", 16, 16), ("swin", 16, 16)):
+    for arch, n, batch in (("triview", 960, 32), ("raw", 96, 16), ("wavelet", 192, 32), ("vit", 384, 32), ("convnext", 48, 16), ("swin", 48, 16)):
         raw, data = work / f"raw-{arch}", work / f"views-{arch}"
         for label in range(5):
             folder(raw / "train" / str(label), (programs * 5)[:n][label::5])

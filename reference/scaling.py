@@ -33,7 +33,9 @@ def table(columns: dict[str, dict[str, str]]) -> None:
 def uploaded(work: Path, file: Path) -> str:
     """Return the time from the start of an upload to its result, and the service's peak memory."""
     command: list[Argument] = [MALKIN, "serve", "--data", work / "service", "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, env={**os.environ, "MALKIN_TOKEN": "t" * 32}, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+    with subprocess.Popen(
+        command, env={**os.environ, "MALKIN_TOKEN": "t" * 32}, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as server:
         url = next(found[0] for line in server.stdout or [] if (found := re.search(r"http://[\d.:]+", line)))
         curl = ["curl", "-fsS", "-H", "Authorization: Bearer " + "t" * 32, "-F", f"file=@{file}", url + "/api/v1/samples?wait=true"]
         seconds = measure(*curl).split(",")[0]

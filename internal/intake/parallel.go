@@ -10,9 +10,14 @@ import (
 // Map calls work on the source's files on all cores, and emit with the outcomes in the source's order.
 // It closes each file, and holds only a few at a time.
 func Map[T any](ctx context.Context, source Source, work func(context.Context, *File) T, emit func(T) error) error {
+	return Ordered(ctx, source, work, (*File).Close, emit)
+}
+
+// Ordered is [Map] for any input. release gets each one that the source yields, worked on or not.
+func Ordered[In, T any](ctx context.Context, source func(context.Context, func(In) error) error, work func(context.Context, In) T, release func(In), emit func(T) error) error {
 	type job struct {
-		file *File
-		done chan T
+		input In
+		done  chan T
 	}
 	workers := runtime.GOMAXPROCS(0)
 	// Outcomes are small, so many may queue behind one slow file; open files may not.
@@ -23,14 +28,14 @@ func Map[T any](ctx context.Context, source Source, work func(context.Context, *
 	group.Go(func() error {
 		defer close(pending)
 		defer close(jobs)
-		return source(ctx, func(f *File) error {
-			j := job{f, make(chan T, 1)}
+		return source(ctx, func(input In) error {
+			j := job{input, make(chan T, 1)}
 			select {
 			case pending <- j.done:
 				jobs <- j
 				return nil
 			case <-ctx.Done():
-				f.Close()
+				release(input)
 				return ctx.Err()
 			}
 		})
@@ -38,8 +43,8 @@ func Map[T any](ctx context.Context, source Source, work func(context.Context, *
 	for range workers {
 		group.Go(func() error {
 			for j := range jobs {
-				j.done <- work(ctx, j.file)
-				j.file.Close()
+				j.done <- work(ctx, j.input)
+				release(j.input)
 			}
 			return nil
 		})

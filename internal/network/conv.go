@@ -39,7 +39,7 @@ func (s Scope) convNorm(norm Scope, x *Node, out, size, stride int) *Node {
 type convolution struct{ arrange, apply func(kernel *Node) *Node }
 
 // convolution picks the statement that is fastest on the backend.
-// With many channels, the CPU backend's matrix products run two to three times as fast as its convolutions.
+// The CPU backend's convolutions are slow on small images and for a kernel's gradient, and its matrix products are not.
 func (s Scope) convolution(x *Node, size, stride int) convolution {
 	b, side, _, in := dims4(x)
 	switch {

@@ -33,7 +33,7 @@ func (s Scope) dense(x, weight, bias *Node, act ...activation.Type) *Node {
 // sumRows sums over all axes but the last. On the CPU it gives biases and scales their gradients,
 // which the fused operations would sum in the order that threads happen to finish.
 func sumRows(x *Node) *Node {
-	for x.Rank() > 1 { // an axis at a time, as one long sum loses two digits
+	for x.Rank() > 1 { // an axis at a time, as one long sum rounds more
 		x = ReduceSum(x, 0)
 	}
 	return x

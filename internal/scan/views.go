@@ -114,14 +114,26 @@ func decode(ctx context.Context, f *intake.File) *Rendered {
 
 // Views yields a result for each sample among rendered views.
 func (s *Scanner) Views(ctx context.Context, paths []string, o intake.Options, yield func(*result.Result) error) error {
-	return Gather(ctx, s.Model, paths, o, func(sample *Rendered) error {
-		if sample.Status == result.OK {
-			scores, err := s.Score(&sample.Views)
-			if err != nil {
-				return err
-			}
+	type scored struct {
+		*result.Result
+		err error
+	}
+	source := func(ctx context.Context, yield func(*Rendered) error) error {
+		return Gather(ctx, s.Model, paths, o, yield)
+	}
+	return intake.Ordered(ctx, source, func(_ context.Context, sample *Rendered) scored {
+		if sample.Status != result.OK {
+			return scored{Result: sample.Result}
+		}
+		scores, err := s.Score(&sample.Views)
+		if err == nil {
 			s.Describe(sample.Result, &scores[0])
 		}
-		return yield(sample.Result)
+		return scored{sample.Result, err}
+	}, func(*Rendered) {}, func(r scored) error {
+		if r.err != nil {
+			return r.err
+		}
+		return yield(r.Result)
 	})
 }
