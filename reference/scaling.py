@@ -65,7 +65,7 @@ def on_a_file(work: Path, programs: list[Path], size: int) -> dict[str, str]:
 def on_a_set(work: Path, programs: list[Path], n: int) -> dict[str, str]:
     """The samples are 32 KB from real programs, patched. One of the ten made-up families is all near copies, as some real ones are."""
     data, model = work / "set", work / "set.malkin"
-    sources = [content for p in programs if len(content := p.read_bytes()) > 1 << 19]
+    sources = [p.read_bytes() for p in programs if p.stat().st_size > 1 << 19]
     for i in range(n):
         source, start = sources[i % len(sources)], random.randrange(1 << 18)
         content = bytearray(source[start:][: 32 << 10] if i % 10 else sources[0][: 32 << 10])
