@@ -49,9 +49,10 @@ test-load:
 test-llm:
 	scripts/with-llms.sh go test ./internal/behaviour -run RealServers -v -count 1
 
+# By default, shrinking each new input may take a minute of the run.
 fuzz:
 	git grep -o '^func Fuzz\w*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
-		go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) || exit; done
+		go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x || exit; done
 
 lint: $(TOOLS)/linters
 	go vet ./...
