@@ -30,11 +30,12 @@ func (b blanking) ReadAt(p []byte, offset int64) (int, error) {
 	return n, err
 }
 
-type blanked struct{ probability, odds float64 }
+// A fall is what blanking costs the class.
+type fall struct{ probability, odds float64 }
 
-// without scores the file once for each set of regions, with those blanked. Each takes a rendering of the whole file.
-func (x *explainer) without(sets ...[]result.Region) ([]blanked, error) {
-	scores := make([]blanked, len(sets))
+// without blanks each set of regions in turn. Each takes a rendering of the whole file.
+func (x *explainer) without(sets ...[]result.Region) ([]fall, error) {
+	falls, before := make([]fall, len(sets)), x.score.Calibrated
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, regions := range sets {
@@ -45,13 +46,13 @@ func (x *explainer) without(sets ...[]result.Region) ([]blanked, error) {
 			}
 			evidence, err := x.panel.Examine([]*view.Views{v})
 			if err == nil {
-				p := x.judge(evidence[0]).Calibrated
-				scores[i] = blanked{p[x.class], model.LogOdds(p, x.class)}
+				after := x.judge(evidence[0]).Calibrated
+				falls[i] = fall{before[x.class] - after[x.class], model.LogOdds(before, x.class) - model.LogOdds(after, x.class)}
 			}
 			return err
 		})
 	}
-	return scores, group.Wait()
+	return falls, group.Wait()
 }
 
 // check blanks the top regions, and then as many bytes at random. If they
@@ -63,7 +64,7 @@ func (x *explainer) check() error {
 		x.Notes = append(x.Notes, "no range of the file stands out as evidence for "+x.Class)
 		return nil
 	}
-	sets, rng := [][]result.Region{nil, top}, rand.New(rand.NewPCG(1, 1))
+	sets, rng := [][]result.Region{top}, rand.New(rand.NewPCG(1, 1))
 	for range trials {
 		random := slices.Clone(top)
 		for i := range random {
@@ -71,19 +72,19 @@ func (x *explainer) check() error {
 		}
 		sets = append(sets, random)
 	}
-	scores, err := x.without(sets...)
+	falls, err := x.without(sets...)
 	if err != nil {
 		return err
 	}
-	before, strongest := scores[0], math.Inf(-1)
-	c := &result.Check{Regions: len(top), Trials: trials, Drop: before.probability - scores[1].probability, LogOddsDrop: before.odds - scores[1].odds}
+	strongest := math.Inf(-1)
+	c := &result.Check{Regions: len(top), Trials: trials, Drop: falls[0].probability, LogOddsDrop: falls[0].odds}
 	for _, r := range top {
 		c.Bytes += r.Length
 	}
-	for _, after := range scores[2:] {
-		c.RandomDrop += (before.probability - after.probability) / trials
-		c.RandomLogOddsDrop += (before.odds - after.odds) / trials
-		strongest = max(strongest, before.odds-after.odds)
+	for _, random := range falls[1:] {
+		c.RandomDrop += random.probability / trials
+		c.RandomLogOddsDrop += random.odds / trials
+		strongest = max(strongest, random.odds)
 	}
 	if x.Check, c.BetterThanChance = c, c.LogOddsDrop > max(strongest, 0); !c.BetterThanChance {
 		x.Notes = append(x.Notes, "this explanation is no better than chance: blanking random regions of the same size can cost the model as much")

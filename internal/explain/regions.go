@@ -39,16 +39,12 @@ func (x *explainer) findRegions() error {
 		}
 		proposed = append(proposed, x.peaks("plot", rows, float64(x.Layout.Rows)*float64(x.Layout.Width)/view.PlotSide)...)
 	}
-	sets := [][]result.Region{nil}
-	for i := range proposed {
-		sets = append(sets, proposed[i:i+1])
-	}
-	scores, err := x.without(sets...)
+	falls, err := x.without(slices.Collect(slices.Chunk(proposed, 1))...)
 	if err != nil {
 		return err
 	}
-	for i, after := range scores[1:] {
-		proposed[i].Weight = scores[0].odds - after.odds
+	for i, f := range falls {
+		proposed[i].Weight = f.odds
 	}
 	// Of two ranges that overlap, the one that does more for its size is the better account.
 	density := func(r result.Region) float64 { return r.Weight / math.Sqrt(float64(r.Length)) }
