@@ -20,10 +20,12 @@ func TestParameterCountsAreThePapers(t *testing.T) {
 }
 
 func TestTheCheckOfAnotherBackend(t *testing.T) {
-	spec := Spec{Arch: ConvNeXt, Classes: 5, Narrow: true}
-	for name, e := range engines {
-		if err := Trust(e, spec, referenceWeights(spec)); err != nil {
-			t.Error(name, err)
+	for _, arch := range []string{Triview, ConvNeXt} {
+		spec := Spec{Arch: arch, Classes: 5, Narrow: true, AllViews: arch == Triview, Wavelet: "haar", Levels: 1}
+		for name, e := range engines {
+			if err := Trust(e, spec, referenceWeights(spec)); err != nil {
+				t.Error(name, err)
+			}
 		}
 	}
 	right := Step{Loss: 4.63, Gradients: Weights{"w": {Data: []float32{1, 2}}}}

@@ -64,7 +64,7 @@ func NewRunner(e engine.Engine, spec Spec, w Weights) (*Runner, error) {
 		return nil, err
 	}
 	store := model.NewStore()
-	if e.GPU { // XLA would take constants as text, for minutes
+	if e.GPU { // XLA would be handed every constant as text
 		for name, t := range w {
 			store.VariableWithValue("/"+name, t.ToEngine())
 		}

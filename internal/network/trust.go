@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"sync"
 
 	. "github.com/gomlx/gomlx/core/graph"
 
@@ -69,12 +68,9 @@ func (s Step) Agrees(other Step) error {
 	return fmt.Errorf("the loss is %.4g against %.4g, and the gradients differ by %.1f%%", other.Loss, s.Loss, 100*math.Sqrt(gap/size))
 }
 
-// trusted holds each Spec that has passed, as compiling the check takes a GPU many seconds.
-var trusted sync.Map
-
 // Trust checks a GPU against the CPU on one training step, since a backend can be wrong and report no error.
 func Trust(e engine.Engine, spec Spec, w Weights) error {
-	if _, passed := trusted.Load(spec); passed || !e.GPU {
+	if !e.GPU {
 		return nil
 	}
 	cpu, err := engine.Open(engine.CPU)
@@ -99,6 +95,5 @@ func Trust(e engine.Engine, spec Spec, w Weights) error {
 	if err := steps[0].Agrees(steps[1]); err != nil {
 		return fmt.Errorf("the GPU disagrees with the CPU on the %s network: %w; use --device cpu", spec.Arch, err)
 	}
-	trusted.Store(spec, nil)
 	return nil
 }
