@@ -140,10 +140,12 @@ func (a *archive) member(name string, size int64, ways ...opener) error {
 	}
 	a.budget.members--
 	a.seen++
-	f := &File{
-		Name: a.file.Name + "!" + name, Size: max(size, 0),
-		Rel: path.Join(a.file.Rel, path.Clean("/" + strings.ReplaceAll(name, `\`, "/"))[1:]),
+	rel := path.Clean("/" + strings.ReplaceAll(name, `\`, "/"))[1:]
+	if rel == "" {
+		name = fmt.Sprint("member-", a.seen)
+		rel = name
 	}
+	f := &File{Name: a.file.Name + "!" + name, Rel: path.Join(a.file.Rel, rel), Depth: a.depth, Size: max(size, 0)}
 	if a.file.Stamp != "" {
 		f.Stamp = fmt.Sprint(a.file.Stamp, "\x00", a.seen, name)
 	}

@@ -63,6 +63,8 @@ type File struct {
 	Name string
 	// Rel is the path below the input, with "/" after folders and archives alike. It is empty for the input itself.
 	Rel string
+	// Depth is 0 for an input or a file in a folder, 1 for its members, 2 for theirs, and so on.
+	Depth int
 	// Disk is the path of a file that is not a member or a stream.
 	Disk string
 	// Stamp changes whenever the content may have. It is empty for a stream.
@@ -72,6 +74,8 @@ type File struct {
 	Start []byte
 	// Container names the format of an archive that was looked into.
 	Container string
+	// Package is true for a zip whose members show it to be a thing in its own right, such as an APK, a JAR or a document.
+	Package bool
 	// Status and Err say why the file, or part of what it holds, cannot be had.
 	Status result.Status
 	Err    error

@@ -32,6 +32,9 @@ func listZip(a *archive) error {
 		return err
 	}
 	for _, f := range r.File {
+		if marksPackage(f.Name) {
+			a.file.Package = true
+		}
 		if strings.HasSuffix(f.Name, "/") && f.UncompressedSize64 == 0 {
 			continue
 		}
