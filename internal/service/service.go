@@ -151,7 +151,7 @@ func (c *Config) serve(ctx context.Context, s *jobs.Service) error {
 		return err
 	}
 	// Last of all that can fail, since a token that is made is shown only this once.
-	if at.NewToken, err = s.FirstToken(ctx, c.Token); err != nil {
+	if at.NewToken, err = s.Store.FirstToken(ctx, c.Token); err != nil {
 		return errors.Join(err, httpListener.Close())
 	}
 	// Requests outlive the signal to stop by the time that they are given to drain.

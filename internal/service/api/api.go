@@ -37,7 +37,7 @@ func Mount(mux *http.ServeMux, service *jobs.Service) {
 	config.Components.Schemas.Map()["Sample"].Required = []string{"sha256", "name", "size", "state", "source", "received"}
 
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
-		if s.Ping(r.Context()) != nil {
+		if s.Store.Ping(r.Context()) != nil {
 			http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
 			return
 		}
@@ -59,7 +59,7 @@ func actor(ctx context.Context) string { return ctx.Value(callerKey{}).(store.Ca
 // authenticate runs before an operation reads any of its body.
 func (s *server) authenticate(c huma.Context, next func(huma.Context)) {
 	scheme, token, _ := strings.Cut(c.Header("Authorization"), " ")
-	caller, err := s.ByToken(c.Context(), strings.TrimSpace(token))
+	caller, err := s.Store.ByToken(c.Context(), strings.TrimSpace(token))
 	role := store.Role(c.Operation().Security[0]["token"][0])
 	switch {
 	case errors.Is(err, store.ErrNotFound) || !strings.EqualFold(scheme, "Bearer"):

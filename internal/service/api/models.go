@@ -21,10 +21,10 @@ func (s *server) models() {
 		if err != nil {
 			return nil, err
 		}
-		return reply(s.LiveModel(ctx))
+		return reply(s.Store.LiveModel(ctx))
 	}
 	route(s, "GET /api/v1/models", store.Analyst, "List the models", func(ctx context.Context, _ *nothing) (*body[[]store.Model], error) {
-		return reply(s.Models(ctx))
+		return reply(s.Store.Models(ctx))
 	})
 	route(s, "POST /api/v1/models", store.Admin, "Upload a model, which then waits to be promoted", func(ctx context.Context, in *Form) (*body[map[string]string], error) {
 		added := map[string]string{}
@@ -35,7 +35,7 @@ func (s *server) models() {
 	})
 	s.takesFile("/api/v1/models")
 	route(s, "GET /api/v1/models/{id}/download", store.Admin, "Download a model's file", func(ctx context.Context, in *named) (*huma.StreamResponse, error) {
-		data, closer, err := s.OpenModel(ctx, in.ID)
+		data, closer, err := s.Store.OpenModel(ctx, in.ID)
 		return &huma.StreamResponse{Body: func(c huma.Context) {
 			defer closer.Close()
 			c.SetHeader("Content-Type", "application/octet-stream")
@@ -69,6 +69,6 @@ func (s *server) addModel(ctx context.Context, content io.Reader) (id string, er
 	if err != nil {
 		return "", fmt.Errorf("%w model: %w", store.ErrInvalid, err)
 	}
-	err = s.AddModel(ctx, actor(ctx), m, store.Waiting, "Uploaded by "+actor(ctx)+".")
+	err = s.Store.AddModel(ctx, actor(ctx), m, store.Waiting, "Uploaded by "+actor(ctx)+".")
 	return m.ID(), err
 }

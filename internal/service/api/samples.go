@@ -23,7 +23,7 @@ func (h Hash) hash() string { return h.SHA256 }
 // onSample adapts a handler that starts from the sample which its path names.
 func onSample[I interface{ hash() string }, O any](s *server, handle func(context.Context, *store.Sample, *I) (*O, error)) func(context.Context, *I) (*O, error) {
 	return func(ctx context.Context, in *I) (*O, error) {
-		x, err := s.Sample(ctx, (*in).hash())
+		x, err := s.Store.Sample(ctx, (*in).hash())
 		if err != nil {
 			return nil, err
 		}
@@ -67,7 +67,7 @@ func (s *server) samples() {
 	s.takesFile(samplesPath)
 
 	route(s, "GET "+samplesPath, store.Analyst, "Search samples", func(ctx context.Context, q *store.Query) (*body[store.Page], error) {
-		return reply(s.Search(ctx, *q))
+		return reply(s.Store.Search(ctx, *q))
 	})
 
 	const one = samplesPath + "/{sha256}"
@@ -95,7 +95,7 @@ func (s *server) samples() {
 	}))
 
 	route(s, "GET "+one+"/similar", store.Analyst, "List the most similar known samples", onSample(s, func(ctx context.Context, x *store.Sample, _ *Hash) (*body[[]store.Neighbour], error) {
-		return reply(s.Similar(ctx, x))
+		return reply(s.Store.Similar(ctx, x))
 	}))
 
 	type downloading struct {
@@ -117,15 +117,15 @@ func (s *server) samples() {
 		}
 	}
 	route(s, "PUT "+one+"/label", store.Analyst, "Label a sample", onSample(s, func(ctx context.Context, x *store.Sample, in *labelling) (*body[*store.Sample], error) {
-		return s.after(ctx, x, s.Label(ctx, actor(ctx), x, in.Body.Label))
+		return s.after(ctx, x, s.Store.Label(ctx, actor(ctx), x, in.Body.Label))
 	}))
 
 	route(s, "POST "+one+"/release", store.Analyst, "Release a sample from quarantine", onSample(s, func(ctx context.Context, x *store.Sample, _ *Hash) (*body[*store.Sample], error) {
-		return s.after(ctx, x, s.Release(ctx, actor(ctx), x))
+		return s.after(ctx, x, s.Store.Release(ctx, actor(ctx), x))
 	}))
 
 	route(s, "GET /api/v1/stats", store.Analyst, "Sum up the last 24 hours", func(ctx context.Context, _ *nothing) (*body[store.Stats], error) {
-		return reply(s.Stats(ctx, 24, time.Hour))
+		return reply(s.Store.Stats(ctx, 24, time.Hour))
 	})
 }
 
@@ -134,5 +134,5 @@ func (s *server) after(ctx context.Context, x *store.Sample, err error) (*body[*
 	if err != nil {
 		return nil, err
 	}
-	return reply(s.Sample(ctx, x.SHA256))
+	return reply(s.Store.Sample(ctx, x.SHA256))
 }

@@ -97,11 +97,11 @@ func Upload(s *jobs.Service, r *http.Request, source string) (x *store.Sample, e
 
 // Download returns a handler that sends a sample, only ever as a zip with the password "infected".
 func Download(s *jobs.Service, r *http.Request, actor string, x *store.Sample) (send func(http.ResponseWriter), err error) {
-	data, closer, err := s.OpenSample(r.Context(), x)
+	data, closer, err := s.Store.OpenSample(r.Context(), x)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.Record(r.Context(), store.Event{Actor: actor, Event: "download", Subject: x.SHA256}); err != nil {
+	if err := s.Store.Record(r.Context(), store.Event{Actor: actor, Event: "download", Subject: x.SHA256}); err != nil {
 		s.Log.Warn("a download is missing from the audit log", "sha256", x.SHA256, "actor", actor, "error", err)
 	}
 	return func(w http.ResponseWriter) {

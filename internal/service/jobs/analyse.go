@@ -11,7 +11,6 @@ import (
 
 	"github.com/riverqueue/river"
 
-	"github.com/malkin-project/malkin/internal/engine"
 	"github.com/malkin-project/malkin/internal/explain"
 	"github.com/malkin-project/malkin/internal/intake"
 	"github.com/malkin-project/malkin/internal/model"
@@ -30,8 +29,6 @@ func (analyseArgs) Kind() string { return "analyse" }
 
 const (
 	slowLimit = 30 * time.Minute
-	// maxCrashes is how often a worker may die while it has a sample to itself.
-	maxCrashes = 2
 	// maxMembers is how many of an archive's results are kept, the most pressing first.
 	maxMembers = 1000
 )
@@ -50,7 +47,7 @@ func (*analyser) Timeout(job *river.Job[analyseArgs]) time.Duration {
 
 func (w *analyser) Work(ctx context.Context, job *river.Job[analyseArgs]) error {
 	s, began := w.s, time.Now()
-	x, err := s.Sample(ctx, job.Args.SHA256)
+	x, err := s.Store.Sample(ctx, job.Args.SHA256)
 	if err != nil || x.State != store.Queued {
 		return err
 	}
@@ -60,7 +57,7 @@ func (w *analyser) Work(ctx context.Context, job *river.Job[analyseArgs]) error 
 	}
 	defer release()
 	found := finding{state: store.Done}
-	if found.Analysis, err = s.Earlier(ctx, x.SHA256, c.ID()); errors.Is(err, store.ErrNotFound) {
+	if found.Analysis, err = s.Store.Earlier(ctx, x.SHA256, c.ID()); errors.Is(err, store.ErrNotFound) {
 		working, cancel := context.WithDeadline(ctx, began.Add(w.Timeout(job)*2/3))
 		defer cancel()
 		found, err = s.carefully(working, x, job.Attempt > 1 || x.Crashes > 0, func() (finding, error) { return s.analyse(working, c, x) })
@@ -96,37 +93,12 @@ func failure(x *store.Sample, status result.Status, cause error) finding {
 	return finding{Analysis: store.Analysis{Result: r}, state: store.Failed}
 }
 
-// carefully runs an analysis that might kill the process. After a worker's
-// death all its jobs are suspects, so each is retried alone, and counted
-// before it starts: only a sample that dies by itself, twice, is given up.
-func (s *Service) carefully(ctx context.Context, x *store.Sample, suspect bool, analyse func() (finding, error)) (found finding, err error) {
-	if !suspect {
-		s.alone.RLock()
-		defer s.alone.RUnlock()
-	} else {
-		s.alone.Lock()
-		defer s.alone.Unlock()
-		crashes, err := s.Suspect(ctx, x.SHA256, +1)
-		if err != nil {
-			return found, err
-		}
-		defer s.Suspect(context.WithoutCancel(ctx), x.SHA256, -1) //nolint:errcheck // at worst the sample is given up a try sooner
-		if crashes > maxCrashes {
-			return failure(x, result.Unreadable, errors.New("it crashed the workers that analysed it")), nil
-		}
-	}
-	if panicked := engine.Guard(func() { found, err = analyse() }); panicked != nil {
-		return failure(x, result.Unreadable, fmt.Errorf("its analysis failed: %w", panicked)), nil
-	}
-	return found, err
-}
-
 func (s *Service) source(x *store.Sample, data *io.SectionReader) intake.Source {
 	return intake.Bytes(x.Name, data, data.Size(), s.Settings.Intake)
 }
 
 func (s *Service) analyse(ctx context.Context, c *model.Classifier, x *store.Sample) (found finding, err error) {
-	data, closer, err := s.OpenBlob(ctx, x.Blob)
+	data, closer, err := s.Store.OpenBlob(ctx, x.Blob)
 	if errors.Is(err, store.ErrNotFound) {
 		return failure(x, result.Unreadable, err), nil
 	} else if err != nil {
@@ -144,7 +116,7 @@ func (s *Service) analyse(ctx context.Context, c *model.Classifier, x *store.Sam
 		if found.Result = r; f.Rel == "" { // the file itself, which comes last
 			return ctx.Err()
 		}
-		if allowed, err := s.Allowed(ctx, cmp.Or(r.SHA256, "none")); err != nil {
+		if allowed, err := s.Store.Allowed(ctx, cmp.Or(r.SHA256, "none")); err != nil {
 			return err
 		} else if len(allowed) > 0 {
 			r.Allow()
@@ -194,7 +166,7 @@ func summarise(whole *result.Result, members []*result.Result) store.Analysis {
 
 // record stores a finding and queues its webhook, or does neither.
 func (s *Service) record(ctx context.Context, x *store.Sample, modelID string, found finding) error {
-	err := s.Tx(ctx, func(tx store.Tx) error {
+	err := s.Store.Tx(ctx, func(tx store.Tx) error {
 		err := tx.Finish(ctx, x.SHA256, modelID, found.state, found.Analysis, found.position)
 		if err == nil && s.Settings.Webhook != "" {
 			_, err = s.queue.InsertTx(ctx, tx.Tx, webhookArgs{x.SHA256}, nil)
@@ -241,7 +213,7 @@ func (s *Service) Explain(ctx context.Context, x *store.Sample, class string) (*
 
 // withLead calls use with the file that speaks for a sample.
 func (s *Service) withLead(ctx context.Context, x *store.Sample, use func(*intake.File) error) error {
-	data, closer, err := s.OpenBlob(ctx, x.Blob)
+	data, closer, err := s.Store.OpenBlob(ctx, x.Blob)
 	if err != nil {
 		return err
 	}

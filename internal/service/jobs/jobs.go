@@ -45,7 +45,7 @@ type Config struct {
 
 // Service is one process's handle on the triage service.
 type Service struct {
-	*store.Store
+	Store    *store.Store
 	Settings Config
 	Log      *slog.Logger
 	Metrics  *Metrics
@@ -167,7 +167,7 @@ func (s *Service) expire(ctx context.Context, _ *river.Job[expireArgs]) error {
 	if s.Settings.Retention == 0 {
 		return nil
 	}
-	n, err := s.Expire(ctx, time.Now().Add(-s.Settings.Retention))
+	n, err := s.Store.Expire(ctx, time.Now().Add(-s.Settings.Retention))
 	if n > 0 {
 		s.Log.Info("retention removed the bytes of old samples", "samples", n)
 		return river.JobSnooze(0) // there may be more

@@ -27,7 +27,7 @@ func newMetrics(s *Service) *Metrics {
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "malkin_queue_depth", Help: "Samples that wait for a worker."}, func() float64 {
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 		defer cancel()
-		if n, err := s.Depth(ctx); err == nil {
+		if n, err := s.Store.Depth(ctx); err == nil {
 			return float64(n)
 		}
 		return math.NaN()

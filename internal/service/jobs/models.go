@@ -32,7 +32,7 @@ func (s *Service) liveID(ctx context.Context) (string, error) {
 	m.liveMu.Lock()
 	defer m.liveMu.Unlock()
 	if time.Since(m.checked) > time.Second/4 {
-		live, err := s.LiveModel(ctx)
+		live, err := s.Store.LiveModel(ctx)
 		if err != nil {
 			return "", err
 		}
@@ -102,7 +102,7 @@ func (s *Service) classifier(ctx context.Context, id string) (c *model.Classifie
 }
 
 func (s *Service) load(ctx context.Context, id string) (*model.Classifier, error) {
-	data, closer, err := s.OpenModel(ctx, id)
+	data, closer, err := s.Store.OpenModel(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func (s *Service) load(ctx context.Context, id string) (*model.Classifier, error
 // Install gives the service its model at the start. One that the operator names
 // goes live the first time only, so that a restart undoes no promotion. The fallback is for a service that has none.
 func (s *Service) Install(ctx context.Context, named *model.Model, fallback func() (*model.Model, error)) error {
-	_, err := s.LiveModel(ctx)
+	_, err := s.Store.LiveModel(ctx)
 	none := errors.Is(err, store.ErrNotFound)
 	if err != nil && !none {
 		return err
@@ -128,12 +128,12 @@ func (s *Service) Install(ctx context.Context, named *model.Model, fallback func
 		}
 	}
 	if named != nil {
-		err := s.AddModel(ctx, "operator", named, store.Waiting, "Given when the service started.")
+		err := s.Store.AddModel(ctx, "operator", named, store.Waiting, "Given when the service started.")
 		if err == nil || errors.Is(err, store.ErrConflict) && none {
 			err = s.Promote(ctx, "operator", named.ID(), "")
 		}
 		// Of servers that start together, all but one fail to promote.
-		if _, liveErr := s.LiveModel(ctx); err != nil && !errors.Is(err, store.ErrConflict) && (!none || liveErr != nil) {
+		if _, liveErr := s.Store.LiveModel(ctx); err != nil && !errors.Is(err, store.ErrConflict) && (!none || liveErr != nil) {
 			return err
 		}
 	}

@@ -2,10 +2,8 @@ package jobs
 
 import (
 	"context"
-	"encoding/csv"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -13,14 +11,9 @@ import (
 	"github.com/riverqueue/river"
 
 	"github.com/malkin-project/malkin/internal/dataset"
-	"github.com/malkin-project/malkin/internal/durable"
-	"github.com/malkin-project/malkin/internal/intake"
-	"github.com/malkin-project/malkin/internal/model"
 	"github.com/malkin-project/malkin/internal/progress"
 	"github.com/malkin-project/malkin/internal/service/store"
 	"github.com/malkin-project/malkin/internal/train"
-	"github.com/malkin-project/malkin/internal/view"
-	"github.com/malkin-project/malkin/result"
 )
 
 type retrainArgs struct {
@@ -35,12 +28,12 @@ func (retrainArgs) InsertOpts() river.InsertOpts {
 
 // Retrain queues the fine-tuning of the live model on the analysts' labels.
 func (s *Service) Retrain(ctx context.Context, actor string) error {
-	if labelled, err := s.Search(ctx, store.Query{Labelled: true, Limit: 1}); err != nil {
+	if labelled, err := s.Store.Search(ctx, store.Query{Labelled: true, Limit: 1}); err != nil {
 		return err
 	} else if len(labelled.Samples) == 0 {
 		return fmt.Errorf("%w: no sample has a label to learn from", store.ErrConflict)
 	}
-	if err := s.Record(ctx, store.Event{Actor: actor, Event: "model-retrain", Subject: "requested"}); err != nil {
+	if err := s.Store.Record(ctx, store.Event{Actor: actor, Event: "model-retrain", Subject: "requested"}); err != nil {
 		return err
 	}
 	_, err := s.queue.Insert(ctx, retrainArgs{actor}, nil)
@@ -62,7 +55,7 @@ func (w *trainer) Work(ctx context.Context, job *river.Job[retrainArgs]) error {
 		outcome = "failed: " + err.Error()
 	}
 	w.s.Log.Info("retraining ended", "outcome", outcome)
-	return w.s.Record(ctx, store.Event{Actor: job.Args.Actor, Event: "model-retrain", Subject: "ended", Detail: outcome})
+	return w.s.Store.Record(ctx, store.Event{Actor: job.Args.Actor, Event: "model-retrain", Subject: "ended", Detail: outcome})
 }
 
 func (s *Service) retrain(ctx context.Context, actor string) (outcome string, err error) {
@@ -71,7 +64,7 @@ func (s *Service) retrain(ctx context.Context, actor string) (outcome string, er
 		return "", err
 	}
 	defer release()
-	dir, err := s.TempDir()
+	dir, err := s.Store.TempDir()
 	if err != nil {
 		return "", err
 	}
@@ -102,7 +95,7 @@ func (s *Service) retrain(ctx context.Context, actor string) (outcome string, er
 		stored = store.Waiting
 	}
 	report = append([]string{fmt.Sprintf("Fine-tuned from %s on %d labelled samples.", old.ID(), set.Sources[0].Samples)}, report...)
-	if err := s.AddModel(ctx, actor, trained.Model, stored, report...); err != nil {
+	if err := s.Store.AddModel(ctx, actor, trained.Model, stored, report...); err != nil {
 		return "", err
 	}
 	if state == store.Live && !s.Settings.ManualPromotion {
@@ -114,47 +107,4 @@ func (s *Service) retrain(ctx context.Context, actor string) (outcome string, er
 		}
 	}
 	return trained.Model.ID() + " is " + stored, nil
-}
-
-// exportLabels writes the labelled samples as inert views beside a table of
-// their labels, and reports whether anything was labelled after the last retraining.
-func (s *Service) exportLabels(ctx context.Context, m *model.Model, table string) (news bool, err error) {
-	rows := [][]string{{"path", "label"}}
-	for q := (store.Query{Labelled: true, Limit: 500}); ; {
-		page, err := s.Search(ctx, q)
-		if err != nil {
-			return false, err
-		}
-		for _, x := range page.Samples {
-			// A label on an archive of several files does not say which one it means.
-			if x.Label == result.Unknown || x.Result == nil || x.Leader().Status != result.OK || len(x.Members) > 1 {
-				continue
-			}
-			err := s.withLead(ctx, &x, func(f *intake.File) error {
-				v, err := view.Render(f.Reader(ctx), f.Size, m.Width, nil)
-				if err != nil {
-					return err
-				}
-				return dataset.WriteViews(filepath.Dir(table), x.SHA256, v.Encode())
-			})
-			if err == nil {
-				rows = append(rows, []string{view.Plot.FileName(x.SHA256), x.Label})
-			} else if !errors.Is(err, store.ErrNotFound) {
-				return false, err
-			}
-		}
-		if q.Cursor = page.Next; q.Cursor == "" {
-			break
-		}
-	}
-	labelled, err := s.Audit(ctx, "label", time.Now(), 1)
-	if err != nil {
-		return false, err
-	}
-	added, err := s.Audit(ctx, "model-add", time.Now(), 1)
-	if err != nil {
-		return false, err
-	}
-	news = len(rows) > 1 && (len(added) == 0 || labelled[0].At.After(added[0].At))
-	return news, durable.Write(table, func(w io.Writer) error { return csv.NewWriter(w).WriteAll(rows) })
 }

@@ -28,7 +28,7 @@ func (s *Service) Submit(ctx context.Context, name, source string, content io.Re
 		return nil, s.refuse(cmp.Or(s.storage(err), ErrQueueFull))
 	}
 	in := &noting{Reader: io.LimitReader(content, s.Settings.MaxUpload+1)}
-	staged, err := s.Stage(func(w io.Writer) error {
+	staged, err := s.Store.Stage(func(w io.Writer) error {
 		_, err := io.Copy(w, in)
 		return err
 	})
@@ -86,14 +86,14 @@ func (s *Service) admit(ctx context.Context, x *store.Sample, staged *store.Stag
 	if err != nil {
 		return nil, err
 	}
-	if known, err := s.Sample(ctx, x.SHA256); err == nil && known.Blob != "" && (known.State == store.Queued || known.State == store.Done && known.Model == live) {
+	if known, err := s.Store.Sample(ctx, x.SHA256); err == nil && known.Blob != "" && (known.State == store.Queued || known.State == store.Done && known.Model == live) {
 		return known, nil
 	}
-	if x.Blob, err = s.PutSample(ctx, staged); err != nil {
+	if x.Blob, err = s.Store.PutSample(ctx, staged); err != nil {
 		return nil, err
 	}
 	var kept, queued bool
-	err = s.Tx(ctx, func(tx store.Tx) (err error) {
+	err = s.Store.Tx(ctx, func(tx store.Tx) (err error) {
 		if kept, queued, err = tx.Admit(ctx, x, live); err == nil && queued {
 			_, err = s.queue.InsertTx(ctx, tx.Tx, analyseArgs{SHA256: x.SHA256}, nil)
 		}
@@ -103,13 +103,13 @@ func (s *Service) admit(ctx context.Context, x *store.Sample, staged *store.Stag
 		s.depth.add()
 	}
 	// A commit that reports an error may still have happened on a server, but not in SQLite.
-	if err == nil && !kept || err != nil && s.Database == "" {
-		_ = s.DeleteBlob(ctx, x.Blob) // if this fails, a copy that nothing refers to takes up room
+	if err == nil && !kept || err != nil && s.Store.Database == "" {
+		_ = s.Store.DeleteBlob(ctx, x.Blob) // if this fails, a copy that nothing refers to takes up room
 	}
 	if err != nil {
 		return nil, err
 	}
-	if stored, err := s.Sample(ctx, x.SHA256); err == nil {
+	if stored, err := s.Store.Sample(ctx, x.SHA256); err == nil {
 		return stored, nil
 	}
 	x.State = store.Queued // it is safe, whether or not it can be read back just now
@@ -128,7 +128,7 @@ func (d *depth) full(ctx context.Context, s *Service) (bool, error) {
 	defer d.Unlock()
 	// What is kept up only grows, so it is counted afresh sooner before anyone is refused.
 	if age := time.Since(d.counted); age > time.Second || d.samples >= s.Settings.MaxQueue && age > 20*time.Millisecond {
-		n, err := s.Depth(ctx)
+		n, err := s.Store.Depth(ctx)
 		if err != nil {
 			return false, err
 		}
@@ -197,7 +197,7 @@ func (s *Service) Wait(ctx context.Context, x *store.Sample) *store.Sample {
 		case <-ctx.Done():
 			return x
 		}
-		if now, err := s.Sample(ctx, x.SHA256); err == nil {
+		if now, err := s.Store.Sample(ctx, x.SHA256); err == nil {
 			x = now
 		}
 	}

@@ -35,7 +35,7 @@ func (s *Service) notify(ctx context.Context, job *river.Job[webhookArgs]) error
 	if s.Settings.Webhook == "" {
 		return errors.New("this worker has no --webhook")
 	}
-	x, err := s.Sample(ctx, job.Args.SHA256)
+	x, err := s.Store.Sample(ctx, job.Args.SHA256)
 	if err != nil {
 		return err
 	}

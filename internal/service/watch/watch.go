@@ -87,18 +87,18 @@ func (f *Folder) advance(ctx context.Context, path string, e *entry) error {
 	if e.sha256 == "" {
 		return f.submit(ctx, path, e)
 	}
-	x, err := f.Sample(ctx, e.sha256)
+	x, err := f.Store.Sample(ctx, e.sha256)
 	if err != nil || x.State == store.Queued {
 		return err
 	}
 	if x.Action == result.Quarantine {
 		// The file goes only once it is certain that it can be put back.
-		_, closer, err := f.OpenSample(ctx, x)
+		_, closer, err := f.Store.OpenSample(ctx, x)
 		if err != nil {
 			return err
 		}
 		_ = closer.Close()
-		if err := f.Remove(ctx, store.Removal{Path: path, SHA256: x.SHA256, Mode: e.info.Mode().Perm()}); err != nil {
+		if err := f.Store.Remove(ctx, store.Removal{Path: path, SHA256: x.SHA256, Mode: e.info.Mode().Perm()}); err != nil {
 			return err
 		}
 		if now, err := os.Lstat(path); err != nil || !unchanged(e.info, now) {
@@ -134,7 +134,7 @@ func (f *Folder) submit(ctx context.Context, path string, e *entry) error {
 
 // restore puts back, byte for byte, the files whose samples were released.
 func (f *Folder) restore(ctx context.Context) error {
-	owed, err := f.Owed(ctx, f.Path+string(filepath.Separator))
+	owed, err := f.Store.Owed(ctx, f.Path+string(filepath.Separator))
 	for _, r := range owed {
 		err = errors.Join(err, f.putBack(ctx, r))
 	}
@@ -142,11 +142,11 @@ func (f *Folder) restore(ctx context.Context) error {
 }
 
 func (f *Folder) putBack(ctx context.Context, r store.Removal) error {
-	x, err := f.Sample(ctx, r.SHA256)
+	x, err := f.Store.Sample(ctx, r.SHA256)
 	if err != nil {
 		return err
 	}
-	data, closer, err := f.OpenSample(ctx, x)
+	data, closer, err := f.Store.OpenSample(ctx, x)
 	if err != nil {
 		return err
 	}
@@ -165,5 +165,5 @@ func (f *Folder) putBack(ctx context.Context, r store.Removal) error {
 	if err != nil {
 		return err
 	}
-	return f.Restored(ctx, r, path)
+	return f.Store.Restored(ctx, r, path)
 }

@@ -11,8 +11,8 @@ import (
 
 func (s *site) modelPages() {
 	s.handle("GET /models", store.Analyst, func(v *visit) error {
-		models, err := s.Models(v.r.Context())
-		events, auditErr := s.Audit(v.r.Context(), "model-", time.Now().Add(time.Hour), 15)
+		models, err := s.Store.Models(v.r.Context())
+		events, auditErr := s.Store.Audit(v.r.Context(), "model-", time.Now().Add(time.Hour), 15)
 		if err = cmp.Or(err, auditErr); err != nil {
 			return err
 		}

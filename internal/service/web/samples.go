@@ -30,7 +30,7 @@ func (s *site) samplePages() {
 		"GET /samples/{sha256}":        s.sample,
 		"POST /samples/{sha256}/label": s.label,
 		"POST /samples/{sha256}/release": func(v *visit, x *store.Sample) error {
-			return v.then("/samples/"+x.SHA256, s.Release(v.r.Context(), v.Name, x))
+			return v.then("/samples/"+x.SHA256, s.Store.Release(v.r.Context(), v.Name, x))
 		},
 		"GET /samples/{sha256}/download": func(v *visit, x *store.Sample) error {
 			send, err := api.Download(s.Service, v.r, v.Name, x)
@@ -41,7 +41,7 @@ func (s *site) samplePages() {
 		},
 	} {
 		s.handle(pattern, store.Analyst, func(v *visit) error {
-			x, err := s.Sample(v.r.Context(), v.r.PathValue("sha256"))
+			x, err := s.Store.Sample(v.r.Context(), v.r.PathValue("sha256"))
 			if err != nil {
 				return err
 			}
@@ -53,7 +53,7 @@ func (s *site) samplePages() {
 func (s *site) list(v *visit, tab string) error {
 	given := v.r.URL.Query()
 	q := store.Query{Review: tab == "review", Text: given.Get("q"), Action: given.Get("action"), Verdict: given.Get("verdict"), Cursor: given.Get("cursor")}
-	page, err := s.Search(v.r.Context(), q)
+	page, err := s.Store.Search(v.r.Context(), q)
 	if err != nil {
 		return err
 	}
@@ -98,9 +98,9 @@ func (s *site) sample(v *visit, x *store.Sample) (err error) {
 			_, p.Unexplained = api.Problem(s.Service, err)
 		}
 	}
-	live, liveErr := s.LiveModel(ctx)
+	live, liveErr := s.Store.LiveModel(ctx)
 	p.Choices = append(slices.DeleteFunc(live.Classes, func(name string) bool { return model.RoleByName(name) != model.Family }), result.Benign, result.Unknown)
-	if p.Similar, err = s.Similar(ctx, x); err != nil || liveErr != nil {
+	if p.Similar, err = s.Store.Similar(ctx, x); err != nil || liveErr != nil {
 		return cmp.Or(err, liveErr)
 	}
 	return s.show(v, http.StatusOK, "sample", p)
@@ -108,10 +108,10 @@ func (s *site) sample(v *visit, x *store.Sample) (err error) {
 
 // label goes on to the next sample to review, so that an analyst never leaves the keyboard.
 func (s *site) label(v *visit, x *store.Sample) error {
-	if err := s.Label(v.r.Context(), v.Name, x, v.field("label")); err != nil {
+	if err := s.Store.Label(v.r.Context(), v.Name, x, v.field("label")); err != nil {
 		return err
 	}
-	next, err := s.Search(v.r.Context(), store.Query{Review: true, Limit: 1})
+	next, err := s.Store.Search(v.r.Context(), store.Query{Review: true, Limit: 1})
 	if err != nil || len(next.Samples) == 0 {
 		return v.then("/", err)
 	}

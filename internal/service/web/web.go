@@ -75,7 +75,7 @@ func (s *site) open(pattern string, page func(*visit) error) {
 func (s *site) handle(pattern string, role store.Role, page func(*visit) error) {
 	s.open(pattern, func(v *visit) (err error) {
 		session := v.session()
-		if v.Caller, err = s.BySession(v.r.Context(), session); errors.Is(err, store.ErrNotFound) {
+		if v.Caller, err = s.Store.BySession(v.r.Context(), session); errors.Is(err, store.ErrNotFound) {
 			return v.goTo("/login")
 		} else if err != nil {
 			return err
@@ -142,13 +142,13 @@ func (s *site) show(v *visit, status int, name string, data any) error {
 
 func (s *site) logIn(v *visit) error {
 	token := strings.TrimSpace(v.field("token"))
-	caller, err := s.ByToken(v.r.Context(), token)
+	caller, err := s.Store.ByToken(v.r.Context(), token)
 	if errors.Is(err, store.ErrNotFound) || err == nil && !caller.May(store.Analyst) {
 		return s.show(v, http.StatusUnauthorized, "login", "That is not the token of an analyst or an admin.")
 	} else if err != nil {
 		return err
 	}
-	session, err := s.LogIn(v.r.Context(), token)
+	session, err := s.Store.LogIn(v.r.Context(), token)
 	if err == nil {
 		v.setSession(session, int(store.SessionLength.Seconds()))
 	}
@@ -157,5 +157,5 @@ func (s *site) logIn(v *visit) error {
 
 func (s *site) logOut(v *visit) error {
 	v.setSession("", -1)
-	return v.then("/login", s.LogOut(v.r.Context(), v.session()))
+	return v.then("/login", s.Store.LogOut(v.r.Context(), v.session()))
 }
