@@ -32,6 +32,9 @@ const (
 	Unreadable Status = "unreadable"
 )
 
+// Complete reports whether all of a file was seen. An empty or tiny file has no verdict, but nothing of it is left unseen.
+func (s Status) Complete() bool { return s == OK || s == Empty || s == TooSmall }
+
 // The verdicts that name no family.
 const (
 	Unknown = "unknown"
@@ -64,7 +67,9 @@ type Result struct {
 	Behaviour    *Behaviour `json:"behaviour,omitempty"`
 	Action       Action     `json:"action"`
 	ActionReason string     `json:"action_reason,omitempty"`
-	Facts        *Facts     `json:"facts,omitempty"`
+	// Lead is the path of the member that a container takes its action and verdict from.
+	Lead  string `json:"lead,omitempty"`
+	Facts *Facts `json:"facts,omitempty"`
 }
 
 // New returns the result of a file about which nothing is known yet.
@@ -139,6 +144,21 @@ type Family struct {
 	AnsweredBy string `json:"answered_by,omitempty"`
 	// Model is the model's name, "@", and the start of its digest.
 	Model string `json:"model"`
+	// Bound is given with a named family, by a model whose false positives were measured.
+	Bound *Bound `json:"bound,omitempty"`
+}
+
+// Quarantines reports whether f names a family, with a confidence for which false positives were measured.
+func (f *Family) Quarantines() bool { return f != nil && f.Bound != nil && f.Bound.Met }
+
+// Bound is how often a model names clean files.
+type Bound struct {
+	// Threshold is the confidence from which the bound holds, and Met is set if this verdict reaches it.
+	Threshold float64 `json:"threshold"`
+	Met       bool    `json:"met"`
+	// FalsePositiveRate is the highest rate that is consistent with the CleanFiles tested, at 95% confidence.
+	FalsePositiveRate float64 `json:"false_positive_rate"`
+	CleanFiles        int     `json:"clean_files"`
 }
 
 // BranchVote is one network's part in a soft vote.

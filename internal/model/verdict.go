@@ -57,6 +57,9 @@ func (m *Model) Describe(r *result.Result, s *Score) {
 	}
 	if m.Names(s) {
 		f.Type = m.Classes[s.Best].Type
+		if q := m.Quarantine; q != nil {
+			f.Bound = &result.Bound{Threshold: q.Threshold, Met: s.Confidence() >= q.Threshold, FalsePositiveRate: q.Bound, CleanFiles: q.CleanFiles}
+		}
 	}
 	if r.Family = f; r.Status == result.OK {
 		r.Action, r.ActionReason = m.action(f.Verdict, s)
