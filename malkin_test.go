@@ -1,9 +1,12 @@
 package malkin_test
 
 import (
+	"archive/zip"
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -114,5 +117,40 @@ func TestScanKeepsOrderAndStops(t *testing.T) {
 	}
 	if len(paths) != 200 || !slices.IsSorted(paths) || !errors.Is(last, context.Canceled) {
 		t.Errorf("%d results; %v", len(paths), last)
+	}
+}
+
+func TestAKindOfFileThatWasNeverSeenIsNotNamed(t *testing.T) {
+	data, _ := kit.Sample("A", 100)
+	copy(data, shortcutMark)
+	f := classify(t, madeUp(), data).Family
+	if f.Verdict != result.Unknown || f.Best != "A" || !strings.Contains(f.Reason, "shortcut") {
+		t.Errorf("%+v", f)
+	}
+}
+
+func TestAnArchiveFromAReaderAndAnAllowList(t *testing.T) {
+	member, _ := kit.Sample("A", 100)
+	var archive bytes.Buffer
+	z := zip.NewWriter(&archive)
+	kit.Must(kit.Must(z.Create("..")).Write(member))
+	kit.Check(z.Close())
+	scan := func(allow ...string) (summary string) {
+		for r, err := range madeUp().ScanReader(t.Context(), "in", bytes.NewReader(archive.Bytes()), int64(archive.Len()), &malkin.Options{Allow: allow}) {
+			if err != nil {
+				return err.Error()
+			}
+			summary += fmt.Sprintf("%s %s; ", r.Family.Verdict, r.Action)
+		}
+		return summary
+	}
+	if got := scan(); got != "A review; A review; " {
+		t.Errorf("got %q", got)
+	}
+	if got := scan(fmt.Sprintf("%X", sha256.Sum256(member))); got != "A pass; A pass; " {
+		t.Errorf("with the member allowed: %q", got)
+	}
+	if got := scan("d41d8cd98f00b204e9800998ecf8427e"); !strings.Contains(got, "not a SHA-256") {
+		t.Errorf("with an MD5: %q", got)
 	}
 }

@@ -1,9 +1,10 @@
 package malkin
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
-	"github.com/malkin-project/malkin/internal/dataset"
 	"github.com/malkin-project/malkin/internal/progress"
 	"github.com/malkin-project/malkin/internal/train"
 )
@@ -41,29 +42,24 @@ func Train(ctx context.Context, data []string, output string, o *TrainOptions) (
 	if o == nil {
 		o = new(TrainOptions)
 	}
-	reporter := progress.Reporter{OnNote: o.Log, OnStep: o.Progress}
-	load := dataset.Options{Progress: reporter}
-	options := train.Options{Recipe: o.Recipe, Benign: o.Benign, Settings: o.Settings, Pretrained: o.Pretrained, Resume: o.Resume, Progress: reporter}
-	if options.Seed = o.Seed; o.Seed == 0 {
-		options.Seed = train.DefaultSeed
+	job := train.Job{Data: data, Output: output}
+	job.Recipe = o.Recipe
+	job.Benign = o.Benign
+	job.Settings = o.Settings
+	job.Pretrained = o.Pretrained
+	job.Resume = o.Resume
+	job.Seed = cmp.Or(o.Seed, train.DefaultSeed)
+	job.Progress = progress.Reporter{OnNote: o.Log, OnStep: o.Progress}
+	if output == "" {
+		return Scores{}, errors.New("training needs the path of a model file to write")
 	}
 	if o.RowWidth != "" {
-		if err := load.Width.UnmarshalText([]byte(o.RowWidth)); err != nil {
+		if err := job.Load.Width.UnmarshalText([]byte(o.RowWidth)); err != nil {
 			return Scores{}, err
 		}
 	}
-	if err := options.Prepare(output, data); err != nil {
-		return Scores{}, err
-	}
-	set, err := dataset.Load(ctx, data, load)
-	if err != nil {
-		return Scores{}, err
-	}
-	outcome, err := train.Run(ctx, set, options)
-	if err == nil {
-		err = outcome.Save(output, options.Checkpoints)
-	}
-	if err != nil || outcome.Report == nil {
+	outcome, err := train.Train(ctx, job)
+	if err != nil || outcome.Report == nil || outcome.Report.Estimate == nil {
 		return Scores{}, err
 	}
 	return Scores{outcome.Report.Samples, outcome.Report.Accuracy, outcome.Report.MacroF1}, nil

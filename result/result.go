@@ -105,10 +105,9 @@ func Escape(s string) string {
 	return b.String()
 }
 
-// Fail records that the file was not fully scanned, which is never a reason to pass it.
+// Fail records why the file, or a part of it, has no verdict.
 func (r *Result) Fail(status Status, cause error) {
 	r.Status, r.Error = status, Escape(cause.Error())
-	r.Action, r.ActionReason = Review, "the file was not fully scanned"
 	if status != Partial {
 		r.Family = nil
 	}
@@ -146,6 +145,14 @@ type Family struct {
 	Model string `json:"model"`
 	// Bound is given with a named family, by a model whose false positives were measured.
 	Bound *Bound `json:"bound,omitempty"`
+}
+
+// Withhold turns the verdict into Unknown, and leaves the best guess.
+func (f *Family) Withhold(reason string) {
+	f.Verdict = Unknown
+	f.Reason = reason
+	f.Type = ""
+	f.Bound = nil
 }
 
 // Quarantines reports whether f names a family, with a confidence for which false positives were measured.

@@ -209,7 +209,4 @@ func (j *Jury) Annotate(ctx context.Context, f *intake.File, r *result.Result) {
 	if r.Behaviour = v.Behaviour; v.Error != "" {
 		r.Warnings = append(r.Warnings, "its kind is not settled: "+v.Error)
 	}
-	if v.AddressesModel && r.Action == result.Pass {
-		r.Action, r.ActionReason = result.Review, "it holds text that seems meant for a language model"
-	}
 }

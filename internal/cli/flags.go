@@ -133,10 +133,16 @@ func (f *dataFlags) add(c *cobra.Command) {
 	intakeFlags(c, &f.Intake)
 }
 
+func (f *dataFlags) options(a *app) dataset.Options {
+	o := f.Options
+	o.Apart = f.classes == "apart"
+	o.Progress = a.reporter()
+	return o
+}
+
 func (f *dataFlags) load(c *cobra.Command, a *app, paths []string) (*dataset.Set, error) {
-	f.Apart, f.Progress = f.classes == "apart", a.reporter()
 	defer a.endBar()
-	return dataset.Load(c.Context(), paths, f.Options)
+	return dataset.Load(c.Context(), paths, f.options(a))
 }
 
 func splitFlags(c *cobra.Command, s *dataset.Splitter) {

@@ -25,7 +25,7 @@ func (a *app) scanCommand() *cobra.Command {
 		Use:   "scan PATH...",
 		Short: "Name the family of files, folders, archives or standard input (-)",
 		Long: "Name the family of files, folders, archives or standard input (-).\n\n" +
-			"Exit codes: 0 nothing was named; 1 a file was named to a family; 2 an error, or a file was not fully scanned.",
+			"Exit codes: 0 nothing was named; 1 a file was named to a family; otherwise 2 for an error, or a file that was not fully scanned.",
 		Example: "  malkin scan --model families.malkin samples.zip\n  malkin scan --format jsonl incoming/ > results.jsonl",
 		Args:    needs("a file, a folder or -"),
 	}
@@ -44,6 +44,9 @@ func (a *app) scanCommand() *cobra.Command {
 		}
 		classifier, err := models.open()
 		if err != nil {
+			return err
+		}
+		if err := classifier.CheckFiles(); err != nil && input == dataset.Files {
 			return err
 		}
 		scanner := &scan.Scanner{Classifier: classifier, Facts: facts}
@@ -65,14 +68,12 @@ func (a *app) scanCommand() *cobra.Command {
 		var counts tally
 		out := present.Results(a.stdout, format, verbose, facts)
 		walk.Passed = func(string, string) { counts.passed++ }
-		emit := func(r *result.Result) error {
-			counts.add(r)
-			return out.Write(r)
+		emit := func(answer scan.Answer) error {
+			counts.add(answer)
+			return out.Write(answer.Result)
 		}
 		if input == dataset.Views {
 			err = scanner.Views(c.Context(), paths, walk, emit)
-		} else if err = classifier.CheckFiles(); err != nil {
-			return err
 		} else {
 			err = scanner.Files(c.Context(), intake.Paths(paths, walk), emit)
 		}
@@ -85,32 +86,52 @@ func (a *app) scanCommand() *cobra.Command {
 	return c
 }
 
-type tally struct{ files, named, benign, unknown, unscanned, passed int }
+// A tally counts the results of a scan.
+type tally struct {
+	files, named, benign, unknown, allowed, unscanned, passed int
+	// anyNamed and anyIncomplete are about the inputs, each with all that it holds.
+	anyNamed, anyIncomplete bool
+}
 
-func (t *tally) add(r *result.Result) {
-	switch t.files++; {
-	case r.Status != result.OK:
-		t.unscanned++
-	case r.Named():
+func (t *tally) add(a scan.Answer) {
+	if a.Depth == 0 {
+		t.anyNamed = t.anyNamed || a.Outcome.Named()
+		t.anyIncomplete = t.anyIncomplete || a.Outcome.Incomplete
+	}
+	speaksForMember := a.Outcome.Lead != nil
+	if speaksForMember && a.Status.Complete() {
+		return // its members were counted
+	}
+	t.files++
+	switch {
+	case a.Outcome.Named() && !speaksForMember:
 		t.named++
-	case r.Family.Verdict == result.Benign:
+	case a.Outcome.Incomplete:
+		t.unscanned++
+	case a.Action != result.Pass:
+		t.unknown++
+	case a.Family != nil && a.Family.Verdict == result.Benign:
 		t.benign++
 	default:
-		t.unknown++
+		t.allowed++
 	}
 }
 
 func (a *app) summarise(t tally, scope string) {
 	a.notef("%d scanned: %d named, %d benign, %d unknown, %d not fully scanned", t.files, t.named, t.benign, t.unknown, t.unscanned)
+	if t.allowed > 0 {
+		a.notef("%d passed by the allow-list", t.allowed)
+	}
 	if t.passed > 0 {
 		a.notef("%d links, pipes or devices inside folders were not followed", t.passed)
 	}
 	if scope != "" {
 		a.notef("%s", scope)
 	}
-	if t.unscanned > 0 {
-		a.exit = exitError
-	} else if t.named > 0 {
+	switch {
+	case t.anyNamed:
 		a.exit = exitNamed
+	case t.anyIncomplete:
+		a.exit = exitError
 	}
 }

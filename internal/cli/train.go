@@ -16,12 +16,11 @@ import (
 )
 
 type trainFlags struct {
-	train.Options
-	data                dataFlags
-	format              reportFormat
-	output, from, types string
-	teachers, join      []string
-	folds               int
+	train.Job
+	data           dataFlags
+	format         reportFormat
+	from, types    string
+	teachers, join []string
 }
 
 func (a *app) trainCommand() *cobra.Command {
@@ -36,7 +35,7 @@ func (a *app) trainCommand() *cobra.Command {
 		Args: needs("a data set"),
 		RunE: func(c *cobra.Command, paths []string) error {
 			err := t.run(c, a, paths)
-			if errors.Is(err, context.Canceled) && t.Checkpoints != "" {
+			if errors.Is(err, context.Canceled) && t.Output != "" {
 				return fmt.Errorf("%w; the same command with --resume goes on from the last epoch", err)
 			}
 			return err
@@ -44,13 +43,13 @@ func (a *app) trainCommand() *cobra.Command {
 	}
 	f := c.Flags()
 	f.SortFlags = false
-	f.StringVarP(&t.output, "output", "o", "", "the model `file` to write")
+	f.StringVarP(&t.Output, "output", "o", "", "the model `file` to write")
 	f.StringVar(&t.Recipe, "recipe", "", "one of "+strings.Join(train.Recipes(), ", ")+", or several joined by + (default "+train.DefaultRecipe+")")
 	suggest(c, "recipe", train.Recipes())
 	f.StringArrayVar(&t.Benign, "benign", nil, "a `class` whose verdict is benign (default: one called benign, clean or goodware)")
 	f.StringArrayVar(&t.Background, "background", nil, "a `class` of harmless files whose verdict is unknown")
 	f.BoolVar(&t.Resume, "resume", false, "go on from the last epoch of an interrupted run")
-	f.IntVar(&t.folds, "folds", 0, "cross-validate in this many folds; with -o, then train the model too")
+	f.IntVar(&t.Folds, "folds", 0, "cross-validate in this many folds; with -o, then train the model too")
 	f.StringVar(&t.from, "from", "", "fine-tune this `model`, adding any new classes")
 	f.StringArrayVar(&t.teachers, "teacher", nil, "distil from this `model` (repeatable)")
 	f.StringArrayVar(&t.join, "join", nil, "add this `model`'s trained networks to the vote (repeatable)")
@@ -63,9 +62,9 @@ func (a *app) trainCommand() *cobra.Command {
 	f.IntVar(&t.Levels, "levels", 1, "the levels of wavelet bands, up to 4")
 	f.BoolVar(&t.PlotOnly, "plot-only", false, "have triview read the plot alone, as the papers do")
 	f.BoolVar(&t.Narrow, "narrow", false, "use tiny versions of the networks, to try a recipe in seconds")
-	f.Float64Var(&t.Coverage, "coverage", model.DefaultCoverage, "the share of known samples that the distance limits keep; lower says unknown more")
+	f.Float64Var(&t.Coverage, "coverage", 0, fmt.Sprintf("the share of known samples that the distance limits keep; lower says unknown more (default %v, or that of --from)", model.DefaultCoverage))
 	f.Float64Var(&t.MinConfidence, "min-confidence", 0, "say unknown below this confidence (default: fitted, from 0.6 to 0.9)")
-	f.Float64Var(&t.MaxFalsePositives, "max-false-positives", train.DefaultMaxFalsePositives, "the highest measured bound that allows quarantine")
+	f.Float64Var(&t.MaxFalsePositives, "max-false-positives", 0, fmt.Sprintf("the highest measured bound that allows quarantine (default %v, or that of --from)", train.DefaultMaxFalsePositives))
 	f.StringVar(&t.Name, "name", "", "the model's name in results (default: its file's)")
 	f.StringVar(&t.Scope, "scope", "", "a statement of what the model knows, for its card and the scan summary")
 	f.StringVar(&t.types, "threat-types", "", "a CSV `file` of family and type, to store in the model")
@@ -86,62 +85,54 @@ func (a *app) trainCommand() *cobra.Command {
 	return c
 }
 
-// prepare loads the files that the flags name, and checks all that can be checked without the data.
-func (t *trainFlags) prepare(paths []string) (err error) {
-	if t.output == "" && t.folds == 0 {
-		return errors.New("train needs -o MODEL, or --folds to only cross-validate")
-	}
-	load := func(paths ...string) (models []*model.Model) {
-		for i := 0; i < len(paths) && err == nil; i++ {
-			var m *model.Model
-			if m, err = loadModel(paths[i]); err == nil {
-				models, t.data.FileWidth = append(models, m), m.Width
-			}
-		}
-		return models
-	}
-	if t.Teachers, t.Join = load(t.teachers...), load(t.join...); t.from != "" {
-		if from := load(t.from); from != nil {
-			t.From = from[0]
-		}
-	}
-	if err == nil && t.types != "" {
-		t.Threats, err = model.LoadThreats(t.types)
-	}
-	if err != nil {
+// loadFiles loads the models and tables that the flags name.
+func (t *trainFlags) loadFiles() (err error) {
+	if t.Teachers, err = loadModels(t.teachers); err != nil {
 		return err
 	}
-	return t.Prepare(t.output, paths)
+	if t.Join, err = loadModels(t.join); err != nil {
+		return err
+	}
+	if t.from != "" {
+		if t.From, err = loadModel(t.from); err != nil {
+			return err
+		}
+	}
+	if t.types != "" {
+		t.Threats, err = model.LoadThreats(t.types)
+	}
+	return err
+}
+
+func loadModels(paths []string) (models []*model.Model, err error) {
+	for _, path := range paths {
+		m, err := loadModel(path)
+		if err != nil {
+			return nil, err
+		}
+		models = append(models, m)
+	}
+	return models, nil
 }
 
 func (t *trainFlags) run(c *cobra.Command, a *app, paths []string) error {
-	if err := t.prepare(paths); err != nil {
+	if t.Output == "" && t.Folds == 0 {
+		return errors.New("train needs -o MODEL, or --folds to only cross-validate")
+	}
+	if err := t.loadFiles(); err != nil {
 		return err
 	}
+	t.Data = paths
+	t.Load = t.data.options(a)
 	t.Progress = a.reporter()
-	set, err := t.data.load(c, a, paths)
+	outcome, err := train.Train(c.Context(), t.Job)
 	if err != nil {
 		return err
 	}
-	var folds *evaluate.Report
-	if t.folds != 0 {
-		if folds, err = train.CrossValidate(c.Context(), set, t.folds, t.Options); err != nil {
-			return err
-		} else if t.output == "" {
-			return a.report(t.format, folds, present.Evaluation(folds))
-		}
+	if outcome.Model == nil {
+		return a.report(t.format, outcome.Report, present.Evaluation(outcome.Report))
 	}
-	outcome, err := train.Run(c.Context(), set, t.Options)
-	if err != nil {
-		return err
-	}
-	if folds != nil { // which say more than the one test part does
-		outcome.Report, outcome.Model.Card.Scores, outcome.Model.Card.ScoredOn = folds, folds.Estimate, folds.ScoredOn
-	}
-	if err := outcome.Save(t.output, t.Checkpoints); err != nil {
-		return err
-	}
-	a.notef("wrote %s", t.output)
+	a.notef("wrote %s", t.Output)
 	return a.report(t.format, struct {
 		*evaluate.Report
 		Changes []train.Change `json:"changes,omitempty"`

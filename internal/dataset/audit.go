@@ -9,7 +9,7 @@ type Audit struct {
 	Views   string       `json:"views"`
 	Width   string       `json:"row_width"`
 	Split   string       `json:"split"`
-	Classes []ClassAudit `json:"classes"`
+	Classes []ClassCount `json:"classes"`
 	// ExactCopies and NearCopies count the samples that repeat an earlier one.
 	ExactCopies int `json:"exact_copies"`
 	NearCopies  int `json:"near_copies"`
@@ -18,19 +18,6 @@ type Audit struct {
 	// Leaks lists the held-out samples that have a copy in an earlier part.
 	Leaks      []Leak    `json:"leaks"`
 	Unreadable []Problem `json:"unreadable"`
-}
-
-// ClassAudit counts one class.
-type ClassAudit struct {
-	Name    string `json:"name"`
-	Samples int    `json:"samples"`
-	// Groups counts the class's samples with copies taken as one.
-	Groups     int `json:"groups"`
-	Train      int `json:"train"`
-	Validation int `json:"validation"`
-	Test       int `json:"test"`
-	// Tested is set when the class has a held-out sample with no copy in training.
-	Tested bool `json:"independently_tested"`
 }
 
 // Conflict is a group of copies with different labels, and one sample for each.
@@ -58,7 +45,7 @@ func (s *Set) Audit(split string) *Audit {
 	}
 	groups := s.groups(s.Where(func(*Sample) bool { return true }), Splitter{})
 	for class, n := range s.groupsPerClass(groups) {
-		a.Classes = append(a.Classes, ClassAudit{Name: s.Classes[class], Groups: n})
+		a.Classes = append(a.Classes, ClassCount{Name: s.Classes[class], Groups: n})
 	}
 	for _, group := range groups {
 		earliest := s.Samples[slices.MinFunc(group, func(a, b int) int { return int(s.Samples[a].Part - s.Samples[b].Part) })]
@@ -67,8 +54,7 @@ func (s *Set) Audit(split string) *Audit {
 		for _, i := range group {
 			x, c := s.Samples[i], &a.Classes[s.Samples[i].Class]
 			digests[x.Digest] = true
-			c.Samples++
-			*[...]*int{new(int), &c.Train, &c.Validation, &c.Test}[x.Part]++
+			c.Add(x.Part)
 			c.Tested = c.Tested || earliest.Part > Train
 			if x.Part != earliest.Part {
 				a.Leaks = append(a.Leaks, Leak{x.Name, x.Part.String(), earliest.Name, earliest.Part.String()})

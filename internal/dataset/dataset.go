@@ -13,11 +13,17 @@ import (
 
 	"github.com/malkin-project/malkin/internal/intake"
 	"github.com/malkin-project/malkin/internal/progress"
+	"github.com/malkin-project/malkin/internal/provenance"
 	"github.com/malkin-project/malkin/internal/view"
 )
 
-// Input says what a data set's files are.
-type Input string
+// The terms that a model's card shares.
+type (
+	Input      = provenance.Input
+	Part       = provenance.Part
+	Source     = provenance.Source
+	ClassCount = provenance.ClassCount
+)
 
 // The kinds of input. The zero value decides by content.
 const (
@@ -25,18 +31,13 @@ const (
 	Views Input = "views"
 )
 
-// Part is a side of a split.
-type Part int
-
 // The parts.
 const (
-	Unassigned Part = iota
-	Train
-	Validation
-	Test
+	Unassigned = provenance.Unassigned
+	Train      = provenance.Train
+	Validation = provenance.Validation
+	Test       = provenance.Test
 )
-
-func (p Part) String() string { return [...]string{"unassigned", "train", "validation", "test"}[p] }
 
 // Sample is one labelled sample. Its views stay in the cache until they are asked for.
 type Sample struct {
@@ -54,14 +55,6 @@ type Sample struct {
 	stored   []stored
 	sketches [2][]float32 // of the plot, and of the pairs
 	width    view.RowWidth
-}
-
-// Source is one DATA argument.
-type Source struct {
-	Name    string `json:"name"`
-	Input   Input  `json:"input"`
-	Layout  string `json:"layout"`
-	Samples int    `json:"samples"`
 }
 
 // Problem is a file that should have been a sample, and why it is not.

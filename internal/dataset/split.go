@@ -62,12 +62,8 @@ func (s *Set) Split(how Splitter) (description string) {
 		}
 	}
 	for source := range s.Sources {
-		in := func(part Part) []int {
-			return s.Where(func(x *Sample) bool { return x.Source == source && x.Part == part })
-		}
-		if pool := in(Train); len(pool) > 0 && len(in(Validation))+len(in(Unassigned)) == 0 && how.Earlier == nil {
-			s.assign(pool, how, shares[:2])
-			described = append(described, "validation taken from train")
+		if from := s.findValidation(source, how); from != Unassigned {
+			described = append(described, "validation taken from "+from.String())
 		}
 	}
 	if open := s.In(Unassigned); len(open) > 0 {
@@ -78,6 +74,46 @@ func (s *Set) Split(how Splitter) (description string) {
 		described = append(described, fmt.Sprintf("%v by class, seed %d, %s", shares, how.Seed, grouping))
 	}
 	return strings.Join(slices.Compact(described), "; ")
+}
+
+// findValidation gives a validation part to a source that was published without one, and returns the part that it came from.
+func (s *Set) findValidation(source int, how Splitter) Part {
+	in := func(part Part) []int {
+		return s.Where(func(x *Sample) bool { return x.Source == source && x.Part == part })
+	}
+	pool := in(Train)
+	if len(pool) == 0 || len(in(Validation))+len(in(Unassigned)) > 0 {
+		return Unassigned
+	}
+	// What an earlier model learnt from cannot calibrate its successor, and nor can a copy of that.
+	earlier := map[int]Part{}
+	for _, i := range pool {
+		x := &s.Samples[i]
+		if part := how.Earlier[x.Digest]; part == Train || part == Validation && earlier[x.Group] != Train {
+			earlier[x.Group] = part
+		}
+	}
+	var fresh []int
+	for _, i := range pool {
+		x := &s.Samples[i]
+		if part := earlier[x.Group]; part != Unassigned {
+			x.Part = part
+		} else {
+			fresh = append(fresh, i)
+		}
+	}
+	shares := cmp.Or(how.Shares, DefaultShares)
+	s.assign(fresh, how, shares[:2])
+	if len(in(Validation)) > 0 || how.Earlier == nil {
+		return Train
+	}
+	groups := s.groups(in(Test), how)
+	for i, bin := range s.deal(groups, []float64{1, 1}, false) {
+		for _, x := range groups[i] {
+			s.Samples[x].Part = Validation + Part(bin)
+		}
+	}
+	return Test
 }
 
 func (s *Set) joinCopies() {

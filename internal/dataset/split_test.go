@@ -86,7 +86,7 @@ func TestFoldsTestEachSampleOnce(t *testing.T) {
 			for _, i := range s.In(Test) {
 				tested[i]++
 			}
-			if a = s.Audit(""); len(a.Leaks) > 0 || slices.ContainsFunc(a.Classes, func(c ClassAudit) bool { return c.Train == 0 }) {
+			if a = s.Audit(""); len(a.Leaks) > 0 || slices.ContainsFunc(a.Classes, func(c ClassCount) bool { return c.Train == 0 }) {
 				t.Fatalf("%+v", a)
 			}
 		}

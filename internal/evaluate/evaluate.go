@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/malkin-project/malkin/internal/dataset"
@@ -117,7 +116,7 @@ func choose(m *model.Model, set *dataset.Set, all bool) (samples []int, scoredOn
 	for _, i := range samples {
 		set.Samples[i].Part = dataset.Test
 	}
-	if strings.Contains(m.Card.Split, "LEAKY") {
+	if m.Card.Leaky {
 		notes = append(notes, "LEAKY: the model's split was ungrouped, so its test part may hold copies of what it was trained on")
 	}
 	return samples, scoredOn, notes
@@ -142,17 +141,9 @@ type Pick struct {
 
 // Collect runs the model, its parts and the baselines on samples. The baselines learn from the set's training part.
 func Collect(ctx context.Context, c *model.Classifier, set *dataset.Set, samples, labels []int, p progress.Reporter) ([]Outcome, error) {
-	var scores [][]model.Score
-	for _, panel := range c.Panels {
-		evidence, err := panel.ExamineSet(ctx, set, samples, func(done int) { p.Step("scoring", done, len(samples)) })
-		if err != nil {
-			return nil, err
-		}
-		judged := make([]model.Score, len(samples))
-		for judge, i := panel.Judge(), 0; i < len(samples); i++ {
-			judged[i] = judge(evidence[i])
-		}
-		scores = append(scores, judged)
+	staged, err := Each(ctx, set, samples, c.Stages, func(done int) { p.Step("scoring", done, len(samples)) })
+	if err != nil {
+		return nil, err
 	}
 	rivals, err := baselines(ctx, set, samples, labels)
 	if err != nil {
@@ -160,14 +151,12 @@ func Collect(ctx context.Context, c *model.Classifier, set *dataset.Set, samples
 	}
 	outcomes := make([]Outcome, len(samples))
 	for i, sample := range samples {
-		s := &scores[0][i]
-		parts := ablate(c.Full, s)
-		if c.Cascade != nil {
-			parts = append(parts, Pick{"without the cascade", s.Best}, Pick{"the cascade's small network", scores[1][i].Best})
-			if c.Cascade.Answers(&scores[1][i]) {
-				s = &scores[1][i]
-			}
+		stages := staged[i]
+		parts := ablate(c.Full, stages.Full)
+		if stages.Small != nil {
+			parts = append(parts, Pick{"without the cascade", stages.Full.Best}, Pick{"the cascade's small network", stages.Small.Best})
 		}
+		s := stages.Answer
 		verdict, _ := c.Verdict(s)
 		outcomes[i] = Outcome{sample, labels[sample], s.Best, s.Confidence(), verdict != result.Unknown, c.Names(s), rivals[i], parts}
 	}

@@ -63,7 +63,8 @@ func File(ctx context.Context, c *model.Classifier, f *intake.File, o Options) (
 	if err := c.CheckFiles(); err != nil {
 		return nil, err
 	}
-	r := (&scan.Scanner{Classifier: c, Facts: true}).File(ctx, f)
+	scanner := scan.Scanner{Classifier: c, Facts: true}
+	r := scanner.Decide(scanner.File(ctx, f))
 	if r.Family == nil {
 		return nil, fmt.Errorf("%s cannot be explained: %s", r.Path, r.Error)
 	}
@@ -100,6 +101,7 @@ func Views(c *model.Classifier, sample *scan.Rendered, o Options) (*Explanation,
 		return nil, err
 	}
 	c.Describe(sample.Result, &x.score)
+	x.Result = new(scan.Scanner).Decide(sample.Result)
 	x.Notes = append(x.Notes, "the sample was given as views, so there are maps but no file offsets")
 	return x.Explanation, x.findFields()
 }

@@ -31,9 +31,9 @@ type ClassCalibration struct {
 // Rejection sets how readily a model says unknown.
 type Rejection struct {
 	// Coverage is the share of rightly classified held-out samples that the distance limits should keep.
-	Coverage float64
+	Coverage float64 `json:"coverage,omitempty"`
 	// MinConfidence fixes [Calibration.MinConfidence]. At 0 it is fitted.
-	MinConfidence float64
+	MinConfidence float64 `json:"min_confidence,omitempty"`
 }
 
 // DefaultCoverage loses one known sample in fifty to keep strangers out.

@@ -1,13 +1,13 @@
 package model
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/malkin-project/malkin/internal/dataset"
 	"github.com/malkin-project/malkin/internal/engine"
+	"github.com/malkin-project/malkin/internal/filekind"
 	"github.com/malkin-project/malkin/internal/metrics"
 	"github.com/malkin-project/malkin/internal/network"
 	"github.com/malkin-project/malkin/internal/view"
@@ -110,17 +110,6 @@ func (p *Panel) Examine(views []*view.Views) ([]Evidence, error) {
 	return all, err
 }
 
-// ExamineSet runs every member on samples of a data set, and calls step as it goes.
-func (p *Panel) ExamineSet(ctx context.Context, set *dataset.Set, samples []int, step func(done int)) (all []Evidence, err error) {
-	err = set.Chunks(ctx, samples, func(_ int, views []*view.Views) error {
-		evidence, err := p.Examine(views)
-		all = append(all, evidence...)
-		step(len(all))
-		return err
-	})
-	return all, err
-}
-
 // Score is a model's judgement of one sample.
 type Score struct {
 	Evidence
@@ -131,6 +120,8 @@ type Score struct {
 	Distance float64
 	// By is the ensemble that answered.
 	By *Ensemble
+	// Foreign is the sample's kind of file, if the model never saw that kind.
+	Foreign filekind.Kind
 }
 
 // Confidence is the calibrated probability of the best class.
@@ -138,7 +129,7 @@ func (s *Score) Confidence() float64 { return s.Calibrated[s.Best] }
 
 // Accepted reports whether the best class passes the rejection rule.
 func (s *Score) Accepted() bool {
-	return s.Distance <= 1 && s.Confidence() >= s.By.Calibration.MinConfidence
+	return s.Foreign == "" && s.Distance <= 1 && s.Confidence() >= s.By.Calibration.MinConfidence
 }
 
 // Judge returns a function that votes on evidence and calibrates the outcome.
@@ -191,24 +182,71 @@ func (c *Cascade) Answers(s *Score) bool { return s.Accepted() && s.Confidence()
 
 // Score judges samples. With a cascade, the full ensemble sees only those that the small network passes on.
 func (c *Classifier) Score(views ...*view.Views) ([]Score, error) {
-	scores := make([]Score, len(views))
-	open := make([]int, len(views))
-	for i := range open {
-		open[i] = i
+	staged, err := c.runStages(views, false)
+	if err != nil {
+		return nil, err
 	}
-	for stage, panel := range slices.Backward(c.Panels) {
-		batch := make([]*view.Views, len(open))
-		for j, i := range open {
-			batch[j] = views[i]
-		}
-		evidence, err := panel.Examine(batch)
+	scores := make([]Score, len(views))
+	for i := range staged {
+		scores[i] = *staged[i].Answer
+	}
+	return scores, nil
+}
+
+// Stages holds a sample's score by each ensemble of a model.
+type Stages struct {
+	// Small is nil without a cascade. Answer is the one of the two that stands.
+	Full, Small, Answer *Score
+}
+
+// Stages is [Classifier.Score] with every ensemble run on every sample.
+func (c *Classifier) Stages(views []*view.Views) ([]Stages, error) { return c.runStages(views, true) }
+
+func (c *Classifier) runStages(views []*view.Views, runAll bool) ([]Stages, error) {
+	staged := make([]Stages, len(views))
+	if c.Cascade != nil {
+		small, err := c.judge(1, views)
 		if err != nil {
 			return nil, err
 		}
-		for j, i := range open {
-			scores[i] = c.judges[stage](evidence[j])
+		for i := range small {
+			staged[i].Small = &small[i]
+			if c.Cascade.Answers(&small[i]) {
+				staged[i].Answer = &small[i]
+			}
 		}
-		open = slices.DeleteFunc(open, func(i int) bool { return stage == 0 || c.Cascade.Answers(&scores[i]) })
+	}
+	var open []*Stages
+	var batch []*view.Views
+	for i := range staged {
+		if staged[i].Answer == nil || runAll {
+			open = append(open, &staged[i])
+			batch = append(batch, views[i])
+		}
+	}
+	full, err := c.judge(0, batch)
+	if err != nil {
+		return nil, err
+	}
+	for i, stages := range open {
+		stages.Full = &full[i]
+		stages.Answer = cmp.Or(stages.Answer, stages.Full)
+	}
+	return staged, nil
+}
+
+// judge scores samples with one of the model's ensembles.
+func (c *Classifier) judge(ensemble int, views []*view.Views) ([]Score, error) {
+	evidence, err := c.Panels[ensemble].Examine(views)
+	if err != nil {
+		return nil, err
+	}
+	scores := make([]Score, len(views))
+	for i, v := range views {
+		scores[i] = c.judges[ensemble](evidence[i])
+		if kind := filekind.Of(v); !c.covers(scores[i].Best, kind) {
+			scores[i].Foreign = kind
+		}
 	}
 	return scores, nil
 }

@@ -12,9 +12,11 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/malkin-project/malkin/internal/durable"
 	"github.com/malkin-project/malkin/internal/network"
+	"github.com/malkin-project/malkin/internal/provenance"
 	"github.com/malkin-project/malkin/internal/view"
 )
 
@@ -52,11 +54,8 @@ func (m *Model) Write(w io.Writer) error {
 	for _, digest := range slices.Sorted(maps.Keys(m.Parts)) {
 		parts = append(binary.BigEndian.AppendUint64(parts, digest), byte(m.Parts[digest]))
 	}
-	content := sha256.New()
-	content.Write(weights)
-	content.Write(parts)
 	m.Format = Format
-	header, err := json.MarshalIndent(manifest{m, hex.EncodeToString(content.Sum(nil))}, "", " ")
+	header, err := json.MarshalIndent(manifest{m, contentHash(weights, parts)}, "", " ")
 	if err != nil {
 		return err
 	}
@@ -72,6 +71,14 @@ func (m *Model) Write(w io.Writer) error {
 		}
 	}
 	return z.Close()
+}
+
+func contentHash(entries ...[]byte) string {
+	sum := sha256.New()
+	for _, entry := range entries {
+		sum.Write(entry)
+	}
+	return hex.EncodeToString(sum.Sum(nil))
 }
 
 func memberPrefix(ensemble, member int) string { return fmt.Sprint("e", ensemble, ".m", member) }
@@ -120,7 +127,7 @@ func Read(r io.ReaderAt, size int64) (*Model, error) {
 	if err == nil && version.Format > Format {
 		return nil, fmt.Errorf("it has format %d, newer than the %d that this release reads; upgrade Malkin", version.Format, Format)
 	}
-	m := &Model{digest: fmt.Sprintf("%x", sha256.Sum256(header)), Parts: map[uint64]Parts{}}
+	m := &Model{digest: fmt.Sprintf("%x", sha256.Sum256(header)), Parts: map[uint64]provenance.Parts{}}
 	if err == nil {
 		err = m.decode(z, header, size)
 	}
@@ -151,21 +158,32 @@ func readEntry(z *zip.Reader, name string, limit int64) ([]byte, error) {
 }
 
 func (m *Model) decode(z *zip.Reader, header []byte, size int64) error {
-	if err := json.Unmarshal(header, m); err != nil {
+	stated := manifest{Model: m}
+	if err := json.Unmarshal(header, &stated); err != nil {
 		return err
-	} else if m.Format < 1 || slices.Contains(m.Ensembles(), nil) {
+	}
+	if m.Format < 1 || slices.Contains(m.Ensembles(), nil) {
 		return errors.New("it has no format or no networks")
+	}
+	if strings.Contains(m.Name+strings.Join(m.ClassNames(), ""), "\x00") {
+		return errors.New("its name, or that of a class, holds a NUL")
+	}
+	if m.Format == 1 { // which said so only in prose
+		m.Card.Leaky = strings.Contains(m.Card.Split, "LEAKY")
 	}
 	parts, err := readEntry(z, partsEntry, size)
 	if err != nil {
 		return err
 	}
-	for ; len(parts) >= partSize; parts = parts[partSize:] {
-		m.Parts[binary.BigEndian.Uint64(parts)] = Parts(parts[8])
-	}
 	data, err := readEntry(z, weightsEntry, size)
 	if err != nil {
 		return err
+	}
+	if contentHash(data, parts) != stated.Content {
+		return errors.New("its weights are not those that its manifest names")
+	}
+	for record := range slices.Chunk(parts[:len(parts)-len(parts)%partSize], partSize) {
+		m.Parts[binary.BigEndian.Uint64(record)] = provenance.Parts(record[8])
 	}
 	all, _, err := network.UnmarshalWeights(data)
 	if err != nil {

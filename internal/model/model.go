@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/malkin-project/malkin/internal/dataset"
+	"github.com/malkin-project/malkin/internal/filekind"
 	"github.com/malkin-project/malkin/internal/metrics"
 	"github.com/malkin-project/malkin/internal/network"
+	"github.com/malkin-project/malkin/internal/provenance"
 	"github.com/malkin-project/malkin/internal/view"
 )
 
@@ -26,19 +27,10 @@ type Model struct {
 	Quarantine *Quarantine `json:"quarantine,omitempty"`
 	Card       Card        `json:"card"`
 	// Parts holds the side of the split that each sample was on, by its digest.
-	Parts map[uint64]Parts `json:"-"`
+	Parts map[uint64]provenance.Parts `json:"-"`
 
 	digest string
 }
-
-// Parts is a set of [dataset.Part]. A leaky split may have copies of one sample in several.
-type Parts uint8
-
-// Has reports whether a part is in the set.
-func (p Parts) Has(part dataset.Part) bool { return p>>part&1 != 0 }
-
-// Seen reports whether the sample was trained or calibrated on.
-func (p Parts) Seen() bool { return p.Has(dataset.Train) || p.Has(dataset.Validation) }
 
 // Role is what it means for a class to win.
 type Role string
@@ -56,6 +48,8 @@ type Class struct {
 	Role Role   `json:"role"`
 	// Type is the family's threat type, where one is known.
 	Type string `json:"type,omitempty"`
+	// Kinds lists the kinds of file that it was trained on, where that is known.
+	Kinds []filekind.Kind `json:"kinds,omitempty"`
 }
 
 // RoleByName is the role that a class has unless the user says otherwise.
@@ -156,14 +150,19 @@ type Quarantine struct {
 // Card records how a model was made and how it scored.
 type Card struct {
 	// Scope is the maker's statement of what the model does and does not know.
-	Scope  string           `json:"scope,omitempty"`
-	Recipe string           `json:"recipe"`
-	Seed   int64            `json:"seed"`
-	From   string           `json:"from,omitempty"`
-	Data   []dataset.Source `json:"data"`
-	Split  string           `json:"split"`
+	Scope  string              `json:"scope,omitempty"`
+	Recipe string              `json:"recipe"`
+	Seed   int64               `json:"seed"`
+	From   string              `json:"from,omitempty"`
+	Data   []provenance.Source `json:"data"`
+	Split  string              `json:"split"`
+	// Leaky is set if copies of a sample may lie on both sides of the split.
+	Leaky bool `json:"leaky,omitempty"`
+	// Rejection and MaxFalsePositives are as they were asked for. A model that is fine-tuned from this one keeps them.
+	Rejection         Rejection `json:"rejection,omitzero"`
+	MaxFalsePositives float64   `json:"max_false_positives,omitempty"`
 	// Counts holds the classes of the training data.
-	Counts []dataset.ClassAudit `json:"counts"`
+	Counts []provenance.ClassCount `json:"counts"`
 	// ScoredOn names the part behind Scores.
 	ScoredOn string            `json:"scored_on,omitempty"`
 	Scores   *metrics.Estimate `json:"scores,omitempty"`

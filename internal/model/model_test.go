@@ -9,7 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/malkin-project/malkin/internal/filekind"
 	"github.com/malkin-project/malkin/internal/network"
+	"github.com/malkin-project/malkin/internal/policy"
+	"github.com/malkin-project/malkin/internal/provenance"
 	kit "github.com/malkin-project/malkin/internal/testkit"
 	"github.com/malkin-project/malkin/internal/view"
 	"github.com/malkin-project/malkin/result"
@@ -19,7 +22,7 @@ import (
 func tiny() *Model {
 	member := &Member{Name: "raw", Spec: network.Spec{Arch: network.Raw, Classes: 3}, Weight: 1, Weights: network.Weights{"fc.weight": network.NewTensor(3, 2)}}
 	return &Model{
-		Name: "tiny", Classes: []Class{{"A", Family, "worm"}, {"clean", Benign, ""}, {"background", Background, ""}}, Width: view.Nataraj, Parts: map[uint64]Parts{7: 2},
+		Name: "tiny", Classes: []Class{{Name: "A", Role: Family, Type: "worm"}, {Name: "clean", Role: Benign}, {Name: "background", Role: Background}}, Width: view.Nataraj, Parts: map[uint64]provenance.Parts{7: 2},
 		Full: &Ensemble{Members: []*Member{member}, Calibration: Calibration{
 			Temperature: 1, MinConfidence: 0.6, Classes: slices.Repeat([]ClassCalibration{{1, [2]float64{1, 1}}}, 3), Prototypes: network.NewTensor(3, 2+view.SketchSize),
 		}},
@@ -73,15 +76,57 @@ func rezip(manifest, weights []byte) []byte {
 	return b.Bytes()
 }
 
+// entries returns the manifest and the weights of a model, as a file with no parts has them.
+func entries(m *Model) (manifest, weights []byte) {
+	m.Parts = nil
+	file := encode(m)
+	z := kit.Must(zip.NewReader(bytes.NewReader(file), int64(len(file))))
+	return kit.Must(readEntry(z, manifestEntry, 0)), kit.Must(readEntry(z, weightsEntry, 0))
+}
+
+func TestOtherWeightsDoNotLoadUnderAModelsName(t *testing.T) {
+	other := tiny()
+	other.Full.Members[0].Weights["fc.weight"].Data[0] = 1
+	manifest, ownWeights := entries(tiny())
+	_, otherWeights := entries(other)
+	kit.Must(decode(rezip(manifest, ownWeights)))
+	if _, err := decode(rezip(manifest, otherWeights)); err == nil || !strings.Contains(err.Error(), "not those that its manifest names") {
+		t.Errorf("got %v", err)
+	}
+	other.Name = "a\x00b"
+	if _, err := decode(encode(other)); err == nil || !strings.Contains(err.Error(), "NUL") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func FuzzRead(f *testing.F) {
-	good := encode(tiny())
-	z := kit.Must(zip.NewReader(bytes.NewReader(good), int64(len(good))))
-	f.Add(kit.Must(readEntry(z, manifestEntry, 0)), kit.Must(readEntry(z, weightsEntry, 0)))
+	manifest, weights := entries(tiny())
+	stated := []byte(contentHash(weights))
+	f.Add(manifest, weights)
 	f.Fuzz(func(t *testing.T, manifest, weights []byte) {
+		manifest = bytes.Replace(manifest, stated, []byte(contentHash(weights)), 1) // so that changed weights are parsed
 		if m, err := decode(rezip(manifest, weights)); err == nil && (m.Full.Judge() == nil || len(m.Classes) < 2) {
 			t.Errorf("%+v", m)
 		}
 	})
+}
+
+func TestOnlyAKindThatAClassSawCanBeBenign(t *testing.T) {
+	const family, benign = 0, 1
+	m := tiny()
+	m.Classes[family].AddKind("application/pdf")
+	m.Classes[benign].AddKind(filekind.PE)
+	m.Classes[2].AddKind(filekind.PE)
+	for kind, want := range map[filekind.Kind][2]bool{
+		filekind.PE:       {true, true},
+		"application/pdf": {true, false},
+		filekind.Data:     {true, false},
+		filekind.Text:     {false, false},
+	} {
+		if got := [2]bool{m.covers(family, kind), m.covers(benign, kind)}; got != want {
+			t.Errorf("%s: named and benign are %v, want %v", kind, got, want)
+		}
+	}
 }
 
 func TestVerdictsAndActions(t *testing.T) {
@@ -103,7 +148,9 @@ func TestVerdictsAndActions(t *testing.T) {
 		s := &Score{Evidence: Evidence{Members: make([]network.Prediction, 1), Probabilities: make([][]float64, 1)}, Calibrated: make([]float64, 3), Best: c.best, Distance: c.distance, By: m.Full}
 		r := result.New("a", 100)
 		s.Calibrated[c.best], r.Status = c.confidence, c.status
-		if m.Describe(r, s); r.Family.Verdict+" "+string(r.Action) != c.want || r.Family.Best != m.Classes[c.best].Name {
+		m.Describe(r, s)
+		policy.Decide([]policy.File{{Result: r}})[0].Apply(r)
+		if r.Family.Verdict+" "+string(r.Action) != c.want || r.Family.Best != m.Classes[c.best].Name {
 			t.Errorf("%+v: %s %s", c, r.Family.Verdict, r.Action)
 		}
 	}

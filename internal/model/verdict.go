@@ -15,6 +15,8 @@ func (m *Model) Verdict(s *Score) (verdict, reason string) {
 	switch {
 	case best.Role == Background:
 		return result.Unknown, "it resembles none of the model's families"
+	case s.Foreign != "":
+		return result.Unknown, fmt.Sprintf("%s was not trained on this kind of file (%s)", best.Name, s.Foreign)
 	case s.Distance > 1:
 		return result.Unknown, fmt.Sprintf("it is unlike what was trained on: %.2f times as far from %s as the limit", s.Distance, best.Name)
 	case !s.Accepted():
@@ -31,7 +33,7 @@ func (m *Model) Names(s *Score) bool { return m.Classes[s.Best].Role == Family &
 // round keeps the six decimals that float32 networks can stand behind.
 func round(v float64) float64 { return math.Round(v*1e6) / 1e6 }
 
-// Describe puts a score into a result: its family and, if the whole file was scanned, its action.
+// Describe puts a score into a result.
 func (m *Model) Describe(r *result.Result, s *Score) {
 	f := &result.Family{
 		Best: m.Classes[s.Best].Name, Confidence: round(s.Confidence()), Distance: round(s.Distance),
@@ -51,7 +53,8 @@ func (m *Model) Describe(r *result.Result, s *Score) {
 		}
 	}
 	if m.Cascade != nil {
-		if f.AnsweredBy = "small"; s.By == m.Full {
+		f.AnsweredBy = "small"
+		if s.By == m.Full {
 			f.AnsweredBy = "full"
 		}
 	}
@@ -61,22 +64,5 @@ func (m *Model) Describe(r *result.Result, s *Score) {
 			f.Bound = &result.Bound{Threshold: q.Threshold, Met: s.Confidence() >= q.Threshold, FalsePositiveRate: q.Bound, CleanFiles: q.CleanFiles}
 		}
 	}
-	if r.Family = f; r.Status == result.OK {
-		r.Action, r.ActionReason = m.action(f.Verdict, s)
-	}
-}
-
-func (m *Model) action(verdict string, s *Score) (result.Action, string) {
-	switch q := m.Quarantine; {
-	case verdict == result.Benign:
-		return result.Pass, "the verdict is benign"
-	case verdict == result.Unknown:
-		return result.Review, "the verdict is unknown, which does not mean clean"
-	case q == nil:
-		return result.Review, "the model has no false-positive bound measured on clean files"
-	case s.Confidence() < q.Threshold:
-		return result.Review, fmt.Sprintf("the confidence is below the quarantine threshold of %.4f", q.Threshold)
-	default:
-		return result.Quarantine, fmt.Sprintf("at this confidence, at most %.2f%% of clean files are named (measured on %d)", 100*q.Bound, q.CleanFiles)
-	}
+	r.Family = f
 }

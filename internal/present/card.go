@@ -74,7 +74,7 @@ func (d *Document) sources(sources []dataset.Source) {
 	}
 }
 
-func (d *Document) counts(classes []dataset.ClassAudit) {
+func (d *Document) counts(classes []dataset.ClassCount) {
 	t := d.table("Samples", "class", "all", "distinct", "train", "validation", "test")
 	for _, c := range classes {
 		t.row(c.Name, c.Samples, c.Groups, c.Train, c.Validation, c.Test, map[bool]string{false: "not independently tested"}[c.Tested])

@@ -100,23 +100,39 @@ func resultCells(r *result.Result) []string {
 // Percent shows a probability, and never rounds one up to certainty.
 func Percent(p float64) string { return fmt.Sprintf("%.1f%%", min(100*p, 99.9)) }
 
-func resultLines(r *result.Result, verbose bool) []string {
-	line := r.Path + ": "
-	switch f := r.Family; {
-	case r.Status != result.OK:
-		if line += fmt.Sprintf("%s (%s)", strings.ToUpper(string(r.Status)), r.Error); r.Named() {
-			line += "; its own bytes are " + f.Verdict
+// verdictText says in one line what a file is.
+func verdictText(r *result.Result) string {
+	f := orZero(r.Family)
+	var parts []string
+	if r.Family != nil && f.Verdict != result.Unknown {
+		name := f.Verdict
+		if f.Type != "" {
+			name += ", " + f.Type
 		}
+		text := fmt.Sprintf("%s (%s) -> %s", name, Percent(f.Confidence), r.Action)
+		if r.Lead != "" && r.Named() {
+			text += ", for its member " + strings.TrimPrefix(r.Lead, r.Path+"!")
+		}
+		parts = append(parts, text)
+	}
+	switch {
+	case !r.Status.Complete():
+		parts = append(parts, fmt.Sprintf("%s (%s)", strings.ToUpper(string(r.Status)), r.Error))
+	case r.Family == nil:
+		parts = append(parts, fmt.Sprintf("no verdict (%s)", r.Error))
+	case f.Verdict == result.Unknown && r.Lead != "":
+		parts = append(parts, "unknown (no member was named)")
 	case f.Verdict == result.Unknown:
-		line += fmt.Sprintf("unknown (%s)", f.Reason)
-	case f.Type != "":
-		line += fmt.Sprintf("%s, %s (%s) -> %s", f.Verdict, f.Type, Percent(f.Confidence), r.Action)
-	default:
-		line += fmt.Sprintf("%s (%s) -> %s", f.Verdict, Percent(f.Confidence), r.Action)
+		parts = append(parts, fmt.Sprintf("unknown (%s)", f.Reason))
 	}
-	if r.Action == result.Pass && orZero(r.Family).Verdict != result.Benign {
-		line += "; " + r.ActionReason
+	if r.Action == result.Pass && f.Verdict != result.Benign {
+		parts = append(parts, r.ActionReason)
 	}
+	return strings.Join(parts, "; ")
+}
+
+func resultLines(r *result.Result, verbose bool) []string {
+	line := r.Path + ": " + verdictText(r)
 	lines := []string{line}
 	add := func(format string, args ...any) { lines = append(lines, "  "+fmt.Sprintf(format, args...)) }
 	f := orZero(r.Family)

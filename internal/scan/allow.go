@@ -15,14 +15,30 @@ var (
 	otherHash = regexp.MustCompile(`\b[0-9a-f]{32,}\b`)
 )
 
+// AllowList is a set of SHA-256 hashes, in lower case.
+type AllowList map[string]bool
+
+// NewAllowList checks and collects hashes.
+func NewAllowList(hashes []string) (AllowList, error) {
+	allowed := AllowList{}
+	for _, hash := range hashes {
+		lower := strings.ToLower(strings.TrimSpace(hash))
+		if len(lower) != 64 || !anySHA256.MatchString(lower) {
+			return nil, fmt.Errorf("the allow-list holds %q, which is not a SHA-256 in hex", hash)
+		}
+		allowed[lower] = true
+	}
+	return allowed, nil
+}
+
 // LoadAllowList reads the first SHA-256 of each line: a plain list, sha256sum's output or a table. Text after # is a comment.
-func LoadAllowList(path string) (func(sha256 string) bool, error) {
+func LoadAllowList(path string) (AllowList, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	allowed := map[string]bool{}
+	allowed := AllowList{}
 	lines := bufio.NewScanner(table.Text(f))
 	for n := 1; lines.Scan(); n++ {
 		for line := range strings.SplitSeq(strings.ToLower(lines.Text()), "\r") {
@@ -39,5 +55,5 @@ func LoadAllowList(path string) (func(sha256 string) bool, error) {
 	} else if len(allowed) == 0 {
 		return nil, fmt.Errorf("%s holds no SHA-256 hashes", path)
 	}
-	return func(hash string) bool { return allowed[hash] }, nil
+	return allowed, nil
 }

@@ -6,8 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
-	"path"
-	"strings"
 
 	"github.com/malkin-project/malkin/internal/facts"
 	"github.com/malkin-project/malkin/internal/intake"
@@ -18,23 +16,31 @@ import (
 
 // Scanner classifies files with one model. It is safe for concurrent use.
 type Scanner struct {
-	*model.Classifier
+	Classifier *model.Classifier
 	// Facts adds hashes, sections and imports to the results, which costs more than the verdict.
 	Facts bool
-	// Allowed reports whether a SHA-256 is on the allow-list, if there is one.
-	Allowed func(sha256 string) bool
+	// Allowed holds the hashes that always pass.
+	Allowed AllowList
 	// Observe, if set, sees the score behind each verdict.
 	Observe func(*result.Result, *model.Score)
 	// Annotate, if set, may add to each classified file's result while its bytes are at hand.
 	Annotate func(context.Context, *intake.File, *result.Result)
 }
 
-// Files yields a result for each of the source's files, in its order.
-func (s *Scanner) Files(ctx context.Context, source intake.Source, yield func(*result.Result) error) error {
-	if err := s.CheckFiles(); err != nil {
+// Files yields an answer for each of the source's files, in its order.
+func (s *Scanner) Files(ctx context.Context, source intake.Source, yield func(Answer) error) error {
+	if err := s.Classifier.CheckFiles(); err != nil {
 		return err
 	}
-	return intake.Map(ctx, source, s.File, yield)
+	type scored struct {
+		score *result.Result
+		depth int
+	}
+	score := func(ctx context.Context, f *intake.File) scored { return scored{s.File(ctx, f), f.Depth} }
+	d := decider{allowed: s.Allowed}
+	return intake.Map(ctx, source, score, func(file scored) error {
+		return yield(d.decide(file.score, file.depth))
+	})
 }
 
 // begin starts a result with what the walk found out.
@@ -46,7 +52,7 @@ func begin(f *intake.File) *result.Result {
 	return r
 }
 
-// File classifies one file's bytes.
+// File scores one file's bytes. The result has no action yet.
 func (s *Scanner) File(ctx context.Context, f *intake.File) *result.Result {
 	r := begin(f)
 	if !f.Readable() {
@@ -54,8 +60,6 @@ func (s *Scanner) File(ctx context.Context, f *intake.File) *result.Result {
 	}
 	if err := s.classify(ctx, f, r); err != nil {
 		r.Fail(intake.StatusOf(err), err)
-	} else if s.Allowed != nil && s.Allowed(r.SHA256) {
-		r.Allow()
 	}
 	return r
 }
@@ -69,7 +73,7 @@ func (s *Scanner) classify(ctx context.Context, f *intake.File, r *result.Result
 	}
 	var v *view.Views
 	if r.Status == result.OK || r.Status == result.Partial {
-		v, err = view.Render(data, f.Size, s.Width, tee)
+		v, err = view.Render(data, f.Size, s.Classifier.Width, tee)
 	} else {
 		_, err = io.Copy(tee, data)
 	}
@@ -78,7 +82,8 @@ func (s *Scanner) classify(ctx context.Context, f *intake.File, r *result.Result
 	}
 	r.SHA256 = hex.EncodeToString(sum.Sum(nil))
 	report := facts.Read(data, f.Start, depth)
-	if r.Warnings = report.Warnings; s.Facts {
+	r.Warnings = report.Warnings
+	if s.Facts {
 		r.Facts = &report.Facts
 		addHashes(r.Facts)
 	}
@@ -88,15 +93,14 @@ func (s *Scanner) classify(ctx context.Context, f *intake.File, r *result.Result
 	if view.LooksRendered(f.Start) {
 		r.Warnings = append(r.Warnings, "it is a grey image, scanned as bytes: if it is a rendered view of a sample, use --input views")
 	}
-	scores, err := s.Score(v)
+	scores, err := s.Classifier.Score(v)
 	if err != nil {
 		return err
 	}
-	if s.Describe(r, &scores[0]); isWrapper(f) {
-		r.Family.Verdict, r.Family.Type, r.Family.Reason = result.Unknown, "", "it is a "+f.Container+" container, so the verdicts are on its members"
-		if r.Status == result.OK {
-			r.Action, r.ActionReason = result.Review, "see its members"
-		}
+	s.Classifier.Describe(r, &scores[0])
+	// Compressed data looks like any packed family. A package, such as an APK, may be what a model was trained on.
+	if f.Container != "" && !f.Package {
+		r.Family.Withhold("it is a " + f.Container + " container, so the verdicts are on its members")
 	}
 	if s.Observe != nil {
 		s.Observe(r, &scores[0])
@@ -105,11 +109,4 @@ func (s *Scanner) classify(ctx context.Context, f *intake.File, r *result.Result
 		s.Annotate(ctx, f, r)
 	}
 	return nil
-}
-
-// isWrapper reports a container whose own bytes say nothing: compressed data looks like any packed family.
-// A zip under another name, such as an APK or a document, may be what a model was trained on.
-func isWrapper(f *intake.File) bool {
-	ending := strings.ToLower(path.Ext(f.Name))
-	return f.Container != "" && (f.Container != "zip" || ending == "" || ending == ".zip")
 }

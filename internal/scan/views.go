@@ -112,28 +112,30 @@ func decode(ctx context.Context, f *intake.File) *Rendered {
 	return part
 }
 
-// Views yields a result for each sample among rendered views.
-func (s *Scanner) Views(ctx context.Context, paths []string, o intake.Options, yield func(*result.Result) error) error {
+// Views yields an answer for each sample among rendered views.
+func (s *Scanner) Views(ctx context.Context, paths []string, o intake.Options, yield func(Answer) error) error {
 	type scored struct {
-		*result.Result
-		err error
+		score *result.Result
+		err   error
 	}
 	source := func(ctx context.Context, yield func(*Rendered) error) error {
-		return Gather(ctx, s.Model, paths, o, yield)
+		return Gather(ctx, s.Classifier.Model, paths, o, yield)
 	}
-	return intake.Ordered(ctx, source, func(_ context.Context, sample *Rendered) scored {
+	score := func(_ context.Context, sample *Rendered) scored {
 		if sample.Status != result.OK {
-			return scored{Result: sample.Result}
+			return scored{score: sample.Result}
 		}
-		scores, err := s.Score(&sample.Views)
+		scores, err := s.Classifier.Score(&sample.Views)
 		if err == nil {
-			s.Describe(sample.Result, &scores[0])
+			s.Classifier.Describe(sample.Result, &scores[0])
 		}
 		return scored{sample.Result, err}
-	}, func(*Rendered) {}, func(r scored) error {
-		if r.err != nil {
-			return r.err
+	}
+	d := decider{allowed: s.Allowed}
+	return intake.Ordered(ctx, source, score, func(*Rendered) {}, func(sample scored) error {
+		if sample.err != nil {
+			return sample.err
 		}
-		return yield(r.Result)
+		return yield(d.decide(sample.score, 0))
 	})
 }

@@ -18,7 +18,7 @@ func (r *run) examine(ctx context.Context, e *model.Ensemble, samples []int, tas
 		return nil, err
 	}
 	defer panel.Close()
-	return panel.ExamineSet(ctx, r.set, samples, func(done int) { r.Progress.Step(task, done, len(samples)) })
+	return evaluate.Each(ctx, r.set, samples, panel.Examine, func(done int) { r.Progress.Step(task, done, len(samples)) })
 }
 
 // heldOut returns the samples to calibrate on.
@@ -68,7 +68,7 @@ func (r *run) calibrate(ctx context.Context, e *model.Ensemble, weights []float6
 
 // score measures the finished model on held-out samples, and completes its card.
 func (r *run) score(ctx context.Context, m *model.Model) (*Outcome, error) {
-	out := &Outcome{Model: m}
+	out := &Outcome{Model: m, Set: r.set}
 	defer func() { m.Card.Notes = r.notes }()
 	samples, scoredOn := r.set.In(dataset.Test), "the test part"
 	if len(samples) == 0 {
@@ -115,6 +115,9 @@ func (r *run) boundFalsePositives(ctx context.Context, c *model.Classifier, test
 	}
 	limit := cmp.Or(r.MaxFalsePositives, DefaultMaxFalsePositives)
 	if metrics.UpperBound(0, len(groups), 0.95) > limit {
+		if r.From != nil && r.From.Quarantine != nil {
+			r.note("unlike %s, this model never quarantines: %d distinct clean test files are too few to show that at most %.2f%% are named", r.From.Name, len(groups), 100*limit)
+		}
 		return nil
 	}
 	held, err := evaluate.Collect(ctx, c, r.set, slices.DeleteFunc(slices.Clone(r.validation), func(s int) bool { return !clean(s) }), r.labels, r.Progress)
@@ -135,6 +138,8 @@ func (r *run) boundFalsePositives(ctx context.Context, c *model.Classifier, test
 	}
 	if q.Bound = metrics.UpperBound(q.FalsePositives, q.CleanFiles, 0.95); q.Bound <= limit {
 		c.Quarantine = q
+	} else {
+		r.note("the model never quarantines: it is sure of a family for %d of %d clean test files", q.FalsePositives, q.CleanFiles)
 	}
 	return nil
 }

@@ -7,16 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/malkin-project/malkin/internal/dataset"
-	"github.com/malkin-project/malkin/internal/durable"
 	"github.com/malkin-project/malkin/internal/engine"
 	"github.com/malkin-project/malkin/internal/evaluate"
 	"github.com/malkin-project/malkin/internal/model"
 	"github.com/malkin-project/malkin/internal/progress"
+	"github.com/malkin-project/malkin/internal/provenance"
 )
 
 // Options say what to train. The zero value trains triview.
@@ -61,24 +60,16 @@ type Options struct {
 
 // Outcome is a trained model and its scores on held-out samples.
 type Outcome struct {
+	// Model is nil for a job that only cross-validates.
 	Model *model.Model
+	// Set is the data, as it was split.
+	Set *dataset.Set
 	// Report is nil if nothing was held out.
 	Report *evaluate.Report
 	// Changes compares a fine-tuned model with the one that it came from.
 	Changes []Change
 
 	outcomes []evaluate.Outcome
-}
-
-// Save writes the model, and then discards the checkpoints that led to it.
-func (o *Outcome) Save(path, checkpoints string) error {
-	if err := o.Model.Save(path); err != nil {
-		return err
-	}
-	if discard(checkpoints); o.Report != nil {
-		o.Report.Model = o.Model.ID()
-	}
-	return nil
 }
 
 // A run is the training of one model.
@@ -109,18 +100,6 @@ func (r *run) note(format string, args ...any) {
 
 // DefaultSeed is the seed of a run that names none.
 const DefaultSeed = 1
-
-// Prepare names the model and its checkpoints after its file, if there is
-// one, and reports all that is wrong before any data is read.
-func (o *Options) Prepare(output string, data []string) error {
-	if output != "" {
-		o.Name, o.Checkpoints = cmp.Or(o.Name, strings.TrimSuffix(filepath.Base(output), filepath.Ext(output))), output+".checkpoints"
-	}
-	if err := o.check(); err != nil {
-		return err
-	}
-	return durable.Check(output, data...)
-}
 
 func (o Options) check() error {
 	if _, err := o.architectures(); err != nil {
@@ -153,14 +132,24 @@ func Run(ctx context.Context, set *dataset.Set, o Options) (*Outcome, error) {
 			o.Earlier = map[uint64]dataset.Part{}
 		}
 		for digest, parts := range m.Parts {
-			for part := dataset.Test; part >= dataset.Train; part-- {
-				if parts.Has(part) {
-					o.Earlier[digest] = min(part, cmp.Or(o.Earlier[digest], part))
-				}
-			}
+			part := parts.First()
+			o.Earlier[digest] = min(part, cmp.Or(o.Earlier[digest], part))
 		}
 	}
+	if o.From != nil {
+		o.inherit(o.From)
+	}
 	return runSplit(ctx, set, o, set.Split(o.Splitter), "")
+}
+
+// inherit keeps an earlier model's strictness, wherever the options are silent.
+func (o *Options) inherit(from *model.Model) {
+	o.Coverage = cmp.Or(o.Coverage, from.Card.Rejection.Coverage)
+	o.MinConfidence = cmp.Or(o.MinConfidence, from.Card.Rejection.MinConfidence)
+	o.MaxFalsePositives = cmp.Or(o.MaxFalsePositives, from.Card.MaxFalsePositives)
+	if q := from.Quarantine; q != nil && o.MaxFalsePositives == 0 { // a card that does not say allowed at least its own bound
+		o.MaxFalsePositives = max(q.Bound, DefaultMaxFalsePositives)
+	}
 }
 
 // CrossValidate trains a model for each of k folds, and scores each sample with the one that did not see it.
@@ -205,6 +194,9 @@ func runSplit(ctx context.Context, set *dataset.Set, o Options, split, prefix st
 	if err := r.nameClasses(); err != nil {
 		return nil, err
 	}
+	if err := r.recordKinds(ctx); err != nil {
+		return nil, err
+	}
 	m := r.newModel(split)
 	if o.From != nil {
 		err = r.fineTune(ctx, m)
@@ -220,72 +212,21 @@ func runSplit(ctx context.Context, set *dataset.Set, o Options, split, prefix st
 	return r.score(ctx, m)
 }
 
-// nameClasses settles the model's classes and their roles. Those of a model that is built on come first.
-func (r *run) nameClasses() error {
-	for _, name := range slices.Concat(r.Benign, r.Background) {
-		if !containsFold(r.set.Classes, name) {
-			return fmt.Errorf("there is no class called %q; the classes are %s", name, strings.Join(r.set.Classes, ", "))
-		}
-	}
-	known := &model.Model{}
-	if r.From != nil {
-		known.Classes = slices.Clone(r.From.Classes)
-	} else if len(r.Join) > 0 {
-		known.Classes = slices.Clone(r.Join[0].Classes)
-	}
-	inherited := len(known.Classes)
-	indexes := make([]int, len(r.set.Classes))
-	for i, name := range r.set.Classes {
-		class := model.Class{Name: name, Role: model.RoleByName(name)}
-		switch {
-		case containsFold(r.Benign, name):
-			class.Role = model.Benign
-		case containsFold(r.Background, name) || class.Role == model.Background:
-			class = model.Class{Name: string(model.Background), Role: model.Background}
-		}
-		// A label such as "clean" means an earlier model's harmless class, whatever that is called.
-		indexes[i] = known.ClassOf("", class.Name)
-		if indexes[i] < 0 || indexes[i] >= inherited && known.Classes[indexes[i]].Name != class.Name {
-			if indexes[i], known.Classes = len(known.Classes), append(known.Classes, class); class.Role == model.Benign && !containsFold(r.Benign, name) {
-				r.note("the class %q is taken as benign, by its name", name)
-			}
-		}
-	}
-	r.classes = known.Classes
-	model.KnownThreats().Apply(r.classes[inherited:])
-	r.Threats.Apply(r.classes)
-	for _, x := range r.set.Samples {
-		r.labels = append(r.labels, indexes[x.Class])
-	}
-	if len(r.classes) < 2 {
-		return fmt.Errorf("training needs at least two classes, and the data has only %q; give each class a folder", r.classes[0].Name)
-	} else if len(r.training) == 0 {
-		return errors.New("the split has no training samples")
-	}
-	trained := r.truth(r.training)
-	for class := inherited; class < len(r.classes); class++ {
-		if !slices.Contains(trained, class) {
-			return fmt.Errorf("the class %q has no sample in the training part of the split", r.classes[class].Name)
-		}
-	}
-	return nil
-}
-
-func containsFold(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
-}
-
 func (r *run) newModel(split string) *model.Model {
 	audit := r.set.Audit(split)
 	m := &model.Model{
-		Name: cmp.Or(r.Name, "model"), Classes: r.classes, Width: r.set.Width, Parts: map[uint64]model.Parts{},
-		Card: model.Card{Scope: r.Scope, Recipe: cmp.Or(r.Recipe, DefaultRecipe), Seed: r.Seed, Data: r.set.Sources, Split: split, Counts: audit.Classes},
+		Name: cmp.Or(r.Name, "model"), Classes: r.classes, Width: r.set.Width, Parts: map[uint64]provenance.Parts{},
+		Card: model.Card{
+			Scope: r.Scope, Recipe: cmp.Or(r.Recipe, DefaultRecipe), Seed: r.Seed,
+			Data: r.set.Sources, Split: split, Leaky: r.Ungrouped, Counts: audit.Classes,
+			Rejection: r.Rejection, MaxFalsePositives: r.MaxFalsePositives,
+		},
 	}
 	for _, earlier := range r.earlier() {
 		maps.Copy(m.Parts, earlier.Parts)
 	}
 	for _, x := range r.set.Samples {
-		m.Parts[x.Digest] |= 1 << x.Part
+		m.Parts[x.Digest] = m.Parts[x.Digest].With(x.Part)
 	}
 	var untested []string
 	for _, class := range audit.Classes {

@@ -17,6 +17,7 @@ import (
 	"github.com/malkin-project/malkin/internal/evaluate"
 	"github.com/malkin-project/malkin/internal/model"
 	"github.com/malkin-project/malkin/internal/network"
+	"github.com/malkin-project/malkin/internal/provenance"
 	kit "github.com/malkin-project/malkin/internal/testkit"
 	"github.com/malkin-project/malkin/internal/view"
 )
@@ -215,6 +216,58 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	for settings, want := range map[string]string{"epochs=0": "from 1 to", "epochs=1.5": "whole", "lr=NaN": "--lr", "schedule=x": "one-cycle", "epoch=1": `"epoch"`, "optimiser=adam weight-decay=1": "adamw"} {
 		if err := (Options{Settings: with(settings)}).check(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", settings, err)
+		}
+	}
+}
+
+func TestFineTuningKeepsTheStrictness(t *testing.T) {
+	first := Options{Narrow: true, Settings: with("epochs=1"), MaxFalsePositives: 0.5}
+	first.Coverage = 0.9
+	old := kit.Must(Run(t.Context(), families(t, 20, "A", "clean"), first)).Model
+	second := Options{From: old, Settings: with("epochs=1")}
+	second.MinConfidence = 0.75
+	card := kit.Must(Run(t.Context(), families(t, 20, "A", "clean"), second)).Model.Card
+	if card.Rejection != (model.Rejection{Coverage: 0.9, MinConfidence: 0.75}) || card.MaxFalsePositives != 0.5 {
+		t.Errorf("%+v, %v", card.Rejection, card.MaxFalsePositives)
+	}
+}
+
+func TestBuildingOnAModelNeverCalibratesOnTrainingData(t *testing.T) {
+	dir := t.TempDir()
+	for _, family := range []string{"A", "B"} {
+		for i := range 20 {
+			part := "train"
+			if i >= 14 {
+				part = "test"
+			}
+			data, _ := kit.Sample(family, i)
+			kit.Write(data, dir, part, family, fmt.Sprint(i))
+		}
+	}
+	run := func(o Options) *Outcome {
+		o.Narrow = true
+		o.Settings = with("epochs=1")
+		return kit.Must(Train(t.Context(), Job{Options: o, Data: []string{dir}}))
+	}
+	old := run(Options{}).Model
+	trainedOnAll := *old
+	trainedOnAll.Parts = map[uint64]provenance.Parts{}
+	for digest, parts := range old.Parts {
+		if parts.Seen() {
+			trainedOnAll.Parts[digest] = provenance.Parts(0).With(dataset.Train)
+		}
+	}
+	for name, o := range map[string]Options{
+		"from":                  {From: old},
+		"teacher":               {Teachers: []*model.Model{old}},
+		"join":                  {Join: []*model.Model{old}},
+		"from, with none spare": {From: &trainedOnAll},
+	} {
+		set := run(o).Set
+		validation := set.In(dataset.Validation)
+		learnt := func(i int) bool { return o.earlier()[0].Parts[set.Samples[i].Digest].Has(dataset.Train) }
+		if len(validation) < 2 || slices.ContainsFunc(validation, learnt) {
+			t.Errorf("%s: it is calibrated on %d samples, or on some that were trained on", name, len(validation))
 		}
 	}
 }

@@ -73,7 +73,7 @@ func compare(old *model.Model, before, after []evaluate.Outcome) (state string, 
 		func(o evaluate.Outcome) bool { return !o.Named }, 0, 0, true)
 	var untested []string
 	for class, c := range old.Classes {
-		neverTested := slices.ContainsFunc(old.Card.Counts, func(a dataset.ClassAudit) bool { return a.Name == c.Name && a.Test == 0 && a.Train > 0 && !a.Tested })
+		neverTested := slices.ContainsFunc(old.Card.Counts, func(a dataset.ClassCount) bool { return a.Name == c.Name && a.Test == 0 && a.Train > 0 && !a.Tested })
 		if measure(c.Name, func(o evaluate.Outcome) bool { return o.Truth == class }, right, classTolerance, 1, false) == 0 && (!neverTested || len(before) == 0) {
 			untested = append(untested, c.Name)
 		}

@@ -76,16 +76,20 @@ func (s *Service) retrain(ctx context.Context, actor string) (outcome string, er
 		return "skipped: no sample was labelled since the last time", nil
 	}
 	reporter := progress.Reporter{OnNote: func(text string) { s.Log.Info("retraining", "note", text) }}
-	set, err := dataset.Load(ctx, append([]string{labels}, s.Settings.TrainingData...), dataset.Options{Width: old.Width, Intake: s.Settings.Intake, Progress: reporter})
+	job := train.Job{
+		Data: append([]string{labels}, s.Settings.TrainingData...),
+		Load: dataset.Options{Width: old.Width, Intake: s.Settings.Intake},
+	}
+	job.Name = old.Name
+	job.From = old.Model
+	job.Seed = old.Card.Seed
+	job.Device = s.Settings.Device
+	job.Progress = reporter
+	trained, err := train.Train(ctx, job)
 	if err != nil {
 		return "", err
 	}
-	trained, err := train.Run(ctx, set, train.Options{
-		Name: old.Name, From: old.Model, Splitter: dataset.Splitter{Seed: old.Card.Seed}, Device: s.Settings.Device, Progress: reporter,
-	})
-	if err != nil {
-		return "", err
-	}
+	set := trained.Set
 	state, report, err := s.gate(ctx, old, trained.Model, set)
 	if err != nil {
 		return "", err

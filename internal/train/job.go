@@ -1,0 +1,86 @@
+package train
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+	"unicode"
+
+	"github.com/malkin-project/malkin/internal/dataset"
+	"github.com/malkin-project/malkin/internal/durable"
+	"github.com/malkin-project/malkin/internal/evaluate"
+)
+
+// Job is a whole training run, from the paths of data sets to a model.
+type Job struct {
+	Options
+	Data []string
+	Load dataset.Options
+	// Output is the model's file. Without one, nothing is written and no checkpoints are kept.
+	Output string
+	// Folds, if not 0, scores by cross-validation. Without an Output, that is all that is done.
+	Folds int
+}
+
+// Train runs a job. The command, the Go API and the service all train through it.
+func Train(ctx context.Context, job Job) (*Outcome, error) {
+	if err := job.prepare(); err != nil {
+		return nil, err
+	}
+	set, err := dataset.Load(ctx, job.Data, job.Load)
+	if err != nil {
+		return nil, err
+	}
+	var folds *evaluate.Report
+	if job.Folds != 0 {
+		folds, err = CrossValidate(ctx, set, job.Folds, job.Options)
+		if err != nil {
+			return nil, err
+		}
+		if job.Output == "" {
+			return &Outcome{Set: set, Report: folds}, nil
+		}
+	}
+	outcome, err := Run(ctx, set, job.Options)
+	if err != nil {
+		return nil, err
+	}
+	if folds != nil { // which say more than the one test part does
+		outcome.Report = folds
+		outcome.Model.Card.Scores = folds.Estimate
+		outcome.Model.Card.ScoredOn = folds.ScoredOn
+	}
+	if job.Output == "" {
+		return outcome, nil
+	}
+	if err := outcome.Model.Save(job.Output); err != nil {
+		return nil, err
+	}
+	discard(job.Checkpoints)
+	if outcome.Report != nil {
+		outcome.Report.Model = outcome.Model.ID()
+	}
+	return outcome, nil
+}
+
+// prepare fills in what follows from the job's other fields, and reports all that is wrong before any data is read.
+func (job *Job) prepare() error {
+	if job.Output != "" {
+		file := filepath.Base(job.Output)
+		job.Name = cmp.Or(job.Name, strings.TrimSuffix(file, filepath.Ext(file)))
+		job.Checkpoints = job.Output + ".checkpoints"
+	}
+	if strings.ContainsFunc(job.Name, unicode.IsControl) {
+		return errors.New("the model's name holds a control character; choose another with --name")
+	}
+	job.Load.Progress = job.Progress
+	for _, earlier := range job.earlier() {
+		job.Load.FileWidth = earlier.Width
+	}
+	if err := job.check(); err != nil {
+		return err
+	}
+	return durable.Check(job.Output, job.Data...)
+}

@@ -1,0 +1,121 @@
+package malkin
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"time"
+
+	"github.com/malkin-project/malkin/internal/explain"
+	"github.com/malkin-project/malkin/internal/intake"
+	"github.com/malkin-project/malkin/internal/scan"
+	"github.com/malkin-project/malkin/result"
+)
+
+// Limits bound the work for one input. A field left at zero takes its default.
+type Limits struct {
+	// FileSize is the largest file or member, in bytes.
+	FileSize int64
+	// Expanded is how many bytes an archive may expand to, beyond ten times its own size.
+	Expanded int64
+	// Depth is how many archives deep a member may lie.
+	Depth int
+	// Members is how many members an archive may have, nested ones included.
+	Members int
+	// Time is how long one file or member may take.
+	Time time.Duration
+}
+
+// Options adjust a scan. A nil *Options means the defaults.
+type Options struct {
+	// Facts adds hashes, sections and imports to each result, at several times the cost of the verdict.
+	Facts bool
+	// Passwords are tried on archives before "infected", "malware" and "virus".
+	Passwords []string
+	Limits    Limits
+	// Allow lists the SHA-256 hashes, in hex, of files whose action is always [result.Pass].
+	Allow []string
+}
+
+// walk returns the options that concern opening files.
+func (o *Options) walk() intake.Options {
+	if o == nil {
+		return intake.Options{}
+	}
+	l := o.Limits
+	return intake.Options{
+		Passwords: o.Passwords,
+		Limits:    intake.Limits{FileSize: l.FileSize, Expanded: l.Expanded, Depth: l.Depth, Members: l.Members, Time: l.Time},
+	}
+}
+
+func (m *Model) scanner(o *Options) (*scan.Scanner, error) {
+	if o == nil {
+		o = new(Options)
+	}
+	allowed, err := scan.NewAllowList(o.Allow)
+	if err != nil {
+		return nil, err
+	}
+	return &scan.Scanner{Classifier: m.classifier, Facts: o.Facts, Allowed: allowed}, m.classifier.CheckFiles()
+}
+
+// Classify returns the result for one file's own bytes. An archive is not
+// opened, and so comes back as [result.Partial]; [Model.ScanReader] opens it.
+//
+// What is wrong with the file is its result's status. The error is for the model, the options or the context.
+func (m *Model) Classify(ctx context.Context, name string, data io.ReaderAt, size int64, o *Options) (*result.Result, error) {
+	s, err := m.scanner(o)
+	if err != nil {
+		return nil, err
+	}
+	score := s.File(ctx, intake.Whole(ctx, name, data, size, o.walk().Limits))
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return s.Decide(score), nil
+}
+
+// Explain finds the ranges of a file that speak for a class or, if class is empty, for the model's best guess.
+func (m *Model) Explain(ctx context.Context, name string, data io.ReaderAt, size int64, class string) (*result.Explanation, error) {
+	x, err := explain.File(ctx, m.classifier, intake.Whole(ctx, name, data, size, intake.Limits{}), explain.Options{Class: class})
+	if err != nil {
+		return nil, err
+	}
+	return &x.Explanation, nil
+}
+
+// Scan yields a result for every file under the paths and every member of the
+// archives among them, in order, working on all cores. An error ends the sequence.
+//
+// An archive follows its members, and has the action and verdict of the most pressing one.
+func (m *Model) Scan(ctx context.Context, paths []string, o *Options) iter.Seq2[*result.Result, error] {
+	return m.results(ctx, intake.Paths(paths, o.walk()), o)
+}
+
+// ScanReader is [Model.Scan] for one file that the caller holds. The last result is the file's own.
+func (m *Model) ScanReader(ctx context.Context, name string, data io.ReaderAt, size int64, o *Options) iter.Seq2[*result.Result, error] {
+	return m.results(ctx, intake.Bytes(name, data, size, o.walk()), o)
+}
+
+var errStopped = errors.New("the caller stopped")
+
+func (m *Model) results(ctx context.Context, source intake.Source, o *Options) iter.Seq2[*result.Result, error] {
+	return func(yield func(*result.Result, error) bool) {
+		s, err := m.scanner(o)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		err = s.Files(ctx, source, func(answer scan.Answer) error {
+			if !yield(answer.Result, nil) {
+				return errStopped
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errStopped) {
+			yield(nil, err)
+		}
+	}
+}
