@@ -18,15 +18,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
 	"github.com/malkin-project/malkin/internal/model"
-	"github.com/malkin-project/malkin/internal/service/api"
 	"github.com/malkin-project/malkin/internal/service/clamd"
 	"github.com/malkin-project/malkin/internal/service/jobs"
 	"github.com/malkin-project/malkin/internal/service/store"
 	"github.com/malkin-project/malkin/internal/service/watch"
-	"github.com/malkin-project/malkin/internal/service/web"
 	"github.com/malkin-project/malkin/starter"
 )
 
@@ -176,7 +172,7 @@ func (c *Config) serve(ctx context.Context, s *jobs.Service) error {
 		running.Go(func() { (&watch.Folder{Service: s, Path: dir, Settle: c.Settle}).Run(ctx) })
 	}
 	server := &http.Server{
-		Handler: c.handler(s), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, WriteTimeout: 2*c.UploadTime + jobs.MaxWait,
+		Handler: c.handler(s), MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, WriteTimeout: 2*c.UploadTime + jobs.MaxWait,
 		BaseContext: func(net.Listener) context.Context { return requests }, ErrorLog: slog.NewLogLogger(c.Log.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
@@ -196,19 +192,4 @@ func (c *Config) serve(ctx context.Context, s *jobs.Service) error {
 		return server.Close()
 	}
 	return nil
-}
-
-func (c *Config) handler(s *jobs.Service) http.Handler {
-	mux := http.NewServeMux()
-	api.Mount(mux, s)
-	web.Mount(mux, s)
-	timed := promhttp.InstrumentHandlerDuration(s.Metrics.Requests, mux)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		w.Header().Set("Cache-Control", "no-store")
-		if r.ContentLength != 0 { // net/http lifts the deadline once the body is read
-			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(c.UploadTime))
-		}
-		timed.ServeHTTP(w, r)
-	})
 }

@@ -4,6 +4,7 @@ package api
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net/http"
 	"os"
 	"strings"
@@ -18,17 +19,17 @@ import (
 )
 
 type server struct {
-	*jobs.Service
+	Backend
 	api huma.API
 }
 
 // Mount adds the API, its OpenAPI document, the health check and the metrics to a mux.
-func Mount(mux *http.ServeMux, service *jobs.Service) {
+func Mount(mux *http.ServeMux, backend Backend) {
 	config := huma.DefaultConfig("Malkin", "1")
 	config.DocsPath = "" // that page loads scripts from a CDN
 	config.SchemasPath, config.CreateHooks = "", nil
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
-	s := &server{service, humago.New(mux, config)}
+	s := &server{Backend: backend, api: humago.New(mux, config)}
 	s.api.UseMiddleware(s.authenticate)
 	s.samples()
 	s.administration()
@@ -37,7 +38,7 @@ func Mount(mux *http.ServeMux, service *jobs.Service) {
 	config.Components.Schemas.Map()["Sample"].Required = []string{"sha256", "name", "size", "state", "source", "received"}
 
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
-		if s.Store.Ping(r.Context()) != nil {
+		if s.Ping(r.Context()) != nil {
 			http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
 			return
 		}
@@ -59,14 +60,14 @@ func actor(ctx context.Context) string { return ctx.Value(callerKey{}).(store.Ca
 // authenticate runs before an operation reads any of its body.
 func (s *server) authenticate(c huma.Context, next func(huma.Context)) {
 	scheme, token, _ := strings.Cut(c.Header("Authorization"), " ")
-	caller, err := s.Store.ByToken(c.Context(), strings.TrimSpace(token))
+	caller, err := s.Tokens.ByToken(c.Context(), strings.TrimSpace(token))
 	role := store.Role(c.Operation().Security[0]["token"][0])
 	switch {
 	case errors.Is(err, store.ErrNotFound) || !strings.EqualFold(scheme, "Bearer"):
 		c.SetHeader("WWW-Authenticate", "Bearer")
 		_ = huma.WriteErr(s.api, c, http.StatusUnauthorized, "this needs a valid token, as Authorization: Bearer TOKEN")
 	case err != nil:
-		status, message := Problem(s.Service, err)
+		status, message := Problem(s.Log, err)
 		_ = huma.WriteErr(s.api, c, status, message)
 	case !caller.May(role):
 		_ = huma.WriteErr(s.api, c, http.StatusForbidden, "this needs the "+string(role)+" role")
@@ -76,7 +77,7 @@ func (s *server) authenticate(c huma.Context, next func(huma.Context)) {
 }
 
 // Problem returns the status for an error, and what a client may be told of it. The rest is logged.
-func Problem(s *jobs.Service, err error) (status int, message string) {
+func Problem(log *slog.Logger, err error) (status int, message string) {
 	for _, known := range []struct {
 		error
 		status int
@@ -92,7 +93,7 @@ func Problem(s *jobs.Service, err error) (status int, message string) {
 		return http.StatusRequestTimeout, "the upload took longer than the limit"
 	}
 	if !errors.Is(err, context.Canceled) {
-		s.Log.Error("a request failed", "error", err)
+		log.Error("a request failed", "error", err)
 	}
 	if errors.Is(err, jobs.ErrStorage) && (errors.Is(err, syscall.ENOSPC) || strings.Contains(err.Error(), "disk is full")) {
 		return http.StatusInsufficientStorage, jobs.ErrStorage.Error() + ": the disk is full"
@@ -117,7 +118,7 @@ func route[I, O any](s *server, pattern string, role store.Role, summary string,
 		if err == nil {
 			return out, nil
 		}
-		status, message := Problem(s.Service, err)
+		status, message := Problem(s.Log, err)
 		if err = huma.NewError(status, message); status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
 			err = huma.ErrorWithHeaders(err, http.Header{"Retry-After": {"5"}})
 		}

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/malkin-project/malkin/internal/model"
 	"github.com/malkin-project/malkin/internal/service/store"
 )
 
@@ -21,21 +19,21 @@ func (s *server) models() {
 		if err != nil {
 			return nil, err
 		}
-		return reply(s.Store.LiveModel(ctx))
+		return reply(s.Models.LiveModel(ctx))
 	}
 	route(s, "GET /api/v1/models", store.Analyst, "List the models", func(ctx context.Context, _ *nothing) (*body[[]store.Model], error) {
-		return reply(s.Store.Models(ctx))
+		return reply(s.Models.Models(ctx))
 	})
 	route(s, "POST /api/v1/models", store.Admin, "Upload a model, which then waits to be promoted", func(ctx context.Context, in *Form) (*body[map[string]string], error) {
 		added := map[string]string{}
-		return reply(added, withFile(s.Service, in.request, func(_ string, content io.Reader) (err error) {
-			added["id"], err = s.addModel(ctx, content)
+		return reply(added, s.Uploads.withFile(in.request, func(_ string, content io.Reader) (err error) {
+			added["id"], err = s.AddModel(ctx, actor(ctx), content)
 			return err
 		}))
 	})
 	s.takesFile("/api/v1/models")
 	route(s, "GET /api/v1/models/{id}/download", store.Admin, "Download a model's file", func(ctx context.Context, in *named) (*huma.StreamResponse, error) {
-		data, closer, err := s.Store.OpenModel(ctx, in.ID)
+		data, closer, err := s.OpenModel(ctx, in.ID)
 		return &huma.StreamResponse{Body: func(c huma.Context) {
 			defer closer.Close()
 			c.SetHeader("Content-Type", "application/octet-stream")
@@ -44,31 +42,12 @@ func (s *server) models() {
 		}}, err
 	})
 	route(s, "POST /api/v1/models/{id}/promote", store.Admin, "Make a model live", func(ctx context.Context, in *named) (*body[store.Model], error) {
-		return live(ctx, s.Promote(ctx, actor(ctx), in.ID, ""))
+		return live(ctx, s.ModelWork.Promote(ctx, actor(ctx), in.ID, ""))
 	})
 	route(s, "POST /api/v1/models/rollback", store.Admin, "Return to the model that was live before", func(ctx context.Context, _ *nothing) (*body[store.Model], error) {
-		return live(ctx, s.RollBack(ctx, actor(ctx)))
+		return live(ctx, s.ModelWork.RollBack(ctx, actor(ctx)))
 	})
 	route(s, "POST /api/v1/models/retrain", store.Admin, "Queue fine-tuning on the analysts' labels", func(ctx context.Context, _ *nothing) (*nothing, error) {
-		return nil, s.Retrain(ctx, actor(ctx))
+		return nil, s.ModelWork.Retrain(ctx, actor(ctx))
 	}, func(op *huma.Operation) { op.DefaultStatus = http.StatusAccepted })
-}
-
-func (s *server) addModel(ctx context.Context, content io.Reader) (id string, err error) {
-	data, err := io.ReadAll(content)
-	if err != nil {
-		return "", err
-	}
-	m, err := model.Read(bytes.NewReader(data), int64(len(data)))
-	if err == nil {
-		var c *model.Classifier
-		if c, err = m.Open(s.Settings.Device); err == nil { // one that cannot run must never go live
-			c.Close()
-		}
-	}
-	if err != nil {
-		return "", fmt.Errorf("%w model: %w", store.ErrInvalid, err)
-	}
-	err = s.Store.AddModel(ctx, actor(ctx), m, store.Waiting, "Uploaded by "+actor(ctx)+".")
-	return m.ID(), err
 }

@@ -23,7 +23,7 @@ func (h Hash) hash() string { return h.SHA256 }
 // onSample adapts a handler that starts from the sample which its path names.
 func onSample[I interface{ hash() string }, O any](s *server, handle func(context.Context, *store.Sample, *I) (*O, error)) func(context.Context, *I) (*O, error) {
 	return func(ctx context.Context, in *I) (*O, error) {
-		x, err := s.Store.Sample(ctx, (*in).hash())
+		x, err := s.Samples.Sample(ctx, (*in).hash())
 		if err != nil {
 			return nil, err
 		}
@@ -49,11 +49,11 @@ func (s *server) samples() {
 		Form
 		Patience
 	}) (*submitted, error) {
-		x, err := Upload(s.Service, in.request, "api: "+actor(ctx))
+		x, err := s.Uploads.Submit(in.request, "api: "+actor(ctx))
 		if err != nil {
 			return nil, err
 		} else if in.Wait {
-			x = s.Wait(ctx, x)
+			x = s.Uploads.Queue.Wait(ctx, x)
 		}
 		if x.State == store.Queued {
 			return &submitted{http.StatusAccepted, samplesPath + "/" + x.SHA256, x}, nil
@@ -67,7 +67,7 @@ func (s *server) samples() {
 	s.takesFile(samplesPath)
 
 	route(s, "GET "+samplesPath, store.Analyst, "Search samples", func(ctx context.Context, q *store.Query) (*body[store.Page], error) {
-		return reply(s.Store.Search(ctx, *q))
+		return reply(s.Samples.Search(ctx, *q))
 	})
 
 	const one = samplesPath + "/{sha256}"
@@ -77,7 +77,7 @@ func (s *server) samples() {
 	}
 	route(s, "GET "+one, store.Submitter, "Get a sample and its result", onSample(s, func(ctx context.Context, x *store.Sample, in *fetching) (*body[*store.Sample], error) {
 		if in.Wait {
-			x = s.Wait(ctx, x)
+			x = s.Uploads.Queue.Wait(ctx, x)
 		}
 		return reply(x, nil)
 	}))
@@ -95,7 +95,7 @@ func (s *server) samples() {
 	}))
 
 	route(s, "GET "+one+"/similar", store.Analyst, "List the most similar known samples", onSample(s, func(ctx context.Context, x *store.Sample, _ *Hash) (*body[[]store.Neighbour], error) {
-		return reply(s.Store.Similar(ctx, x))
+		return reply(s.Samples.Similar(ctx, x))
 	}))
 
 	type downloading struct {
@@ -103,7 +103,7 @@ func (s *server) samples() {
 		Form
 	}
 	route(s, "GET "+one+"/download", store.Analyst, "Download a sample, as a zip with the password infected", onSample(s, func(ctx context.Context, x *store.Sample, in *downloading) (*huma.StreamResponse, error) {
-		send, err := Download(s.Service, in.request, actor(ctx), x)
+		send, err := s.Downloads.Start(in.request, actor(ctx), x)
 		return &huma.StreamResponse{Body: func(c huma.Context) {
 			_, w := humago.Unwrap(c)
 			send(w)
@@ -116,23 +116,27 @@ func (s *server) samples() {
 			Label string `json:"label" doc:"A family, benign, or unknown"`
 		}
 	}
-	route(s, "PUT "+one+"/label", store.Analyst, "Label a sample", onSample(s, func(ctx context.Context, x *store.Sample, in *labelling) (*body[*store.Sample], error) {
-		return s.after(ctx, x, s.Store.Label(ctx, actor(ctx), x, in.Body.Label))
-	}))
+	route(s, "PUT "+one+"/label", store.Analyst, "Label a sample, or a member of one", func(ctx context.Context, in *labelling) (*body[*store.Sample], error) {
+		return s.after(ctx, in.SHA256, s.Analyst.Label(ctx, actor(ctx), in.SHA256, in.Body.Label))
+	})
 
-	route(s, "POST "+one+"/release", store.Analyst, "Release a sample from quarantine", onSample(s, func(ctx context.Context, x *store.Sample, _ *Hash) (*body[*store.Sample], error) {
-		return s.after(ctx, x, s.Store.Release(ctx, actor(ctx), x))
-	}))
+	route(s, "POST "+one+"/release", store.Analyst, "Release a sample, or a member of one, from quarantine", func(ctx context.Context, in *Hash) (*body[*store.Sample], error) {
+		return s.after(ctx, in.SHA256, s.Analyst.Release(ctx, actor(ctx), in.SHA256))
+	})
+
+	route(s, "DELETE "+one+"/release", store.Analyst, "Undo a release", func(ctx context.Context, in *Hash) (*body[*store.Sample], error) {
+		return s.after(ctx, in.SHA256, s.Analyst.UndoRelease(ctx, actor(ctx), in.SHA256))
+	})
 
 	route(s, "GET /api/v1/stats", store.Analyst, "Sum up the last 24 hours", func(ctx context.Context, _ *nothing) (*body[store.Stats], error) {
-		return reply(s.Store.Stats(ctx, 24, time.Hour))
+		return reply(s.Samples.Stats(ctx, 24, time.Hour))
 	})
 }
 
 // after answers a change with the sample as it now is.
-func (s *server) after(ctx context.Context, x *store.Sample, err error) (*body[*store.Sample], error) {
+func (s *server) after(ctx context.Context, sha256 string, err error) (*body[*store.Sample], error) {
 	if err != nil {
 		return nil, err
 	}
-	return reply(s.Store.Sample(ctx, x.SHA256))
+	return reply(s.Samples.SampleOrMember(ctx, sha256))
 }

@@ -20,7 +20,6 @@ import (
 
 	"github.com/malkin-project/malkin/internal/service/jobs"
 	"github.com/malkin-project/malkin/internal/service/store"
-	"github.com/malkin-project/malkin/result"
 )
 
 // Server speaks clamd's protocol.
@@ -133,19 +132,17 @@ func (s *Server) answer(ctx context.Context, command string, r io.Reader) (reply
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9._!-]+`)
 
-// verdict follows the exit codes of scan, in which not fully scanned wins over named.
+// verdict words a sample's outcome. As in ClamAV, a name wins over a part that was not scanned.
 func verdict(x *store.Sample) string {
 	switch {
+	case x.Outcome.Named():
+		return "Malkin." + notInName.ReplaceAllString(x.Outcome.Family, "_") + " FOUND"
+	case !x.Outcome.Incomplete:
+		return "OK"
 	case x.State == store.Queued:
 		return "the file is queued, and has no result yet ERROR"
-	case x.Cleared():
-		return "OK"
-	case x.Status != result.OK:
-		return "not fully scanned (" + string(x.Status) + ") ERROR"
-	case x.Leader().Named() && x.Leader().Action != result.Pass:
-		return "Malkin." + notInName.ReplaceAllString(x.Leader().Family.Verdict, "_") + " FOUND"
 	}
-	return "OK"
+	return "not fully scanned (" + string(x.Status) + ") ERROR"
 }
 
 // stream reads INSTREAM's chunks: each a 32-bit length and that many bytes, up to one of length 0.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/malkin-project/malkin/internal/policy"
 	"github.com/malkin-project/malkin/internal/service/clamd"
 	"github.com/malkin-project/malkin/internal/service/store"
 	"github.com/malkin-project/malkin/result"
@@ -17,8 +18,9 @@ import (
 func converse(input string) string {
 	s := clamd.Server{Log: slog.New(slog.DiscardHandler), Scan: func(_ context.Context, r io.Reader) (*store.Sample, error) {
 		data, err := io.ReadAll(r)
-		x := &store.Sample{State: store.Done, Analysis: store.Analysis{Result: result.New("", 0)}}
-		x.Family = &result.Family{Verdict: string(data)}
+		score := result.New("", 0)
+		score.Family = &result.Family{Verdict: string(data)}
+		x := &store.Sample{State: store.Done, Result: score, Outcome: policy.Decide([]policy.File{{Result: score}})[0]}
 		return x, err
 	}}
 	var out bytes.Buffer

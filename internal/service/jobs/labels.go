@@ -28,7 +28,7 @@ func (s *Service) exportLabels(ctx context.Context, m *model.Model, table string
 		}
 		for _, x := range page.Samples {
 			// A label on an archive of several files does not say which one it means.
-			if x.Label == result.Unknown || x.Result == nil || x.Leader().Status != result.OK || len(x.Members) > 1 {
+			if x.Label == result.Unknown || x.Result == nil || x.Leader().Status != result.OK || x.Leaves > 1 {
 				continue
 			}
 			err := s.withLead(ctx, &x, func(f *intake.File) error {

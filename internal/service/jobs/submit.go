@@ -27,7 +27,7 @@ func (s *Service) Submit(ctx context.Context, name, source string, content io.Re
 	if full, err := s.depth.full(ctx, s); err != nil || full {
 		return nil, s.refuse(cmp.Or(s.storage(err), ErrQueueFull))
 	}
-	in := &noting{Reader: io.LimitReader(content, s.Settings.MaxUpload+1)}
+	in := &readErrorKeeper{Reader: io.LimitReader(content, s.Settings.MaxUpload+1)}
 	staged, err := s.Store.Stage(func(w io.Writer) error {
 		_, err := io.Copy(w, in)
 		return err
@@ -37,7 +37,7 @@ func (s *Service) Submit(ctx context.Context, name, source string, content io.Re
 	}
 	defer staged.Discard()
 	if staged.Size > s.Settings.MaxUpload {
-		return nil, s.refuse(s.TooLarge())
+		return nil, s.refuse(TooLarge(s.Settings.MaxUpload))
 	}
 	// From here on a client that hangs up must not leave the work half done.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Minute)
@@ -50,9 +50,9 @@ func (s *Service) Submit(ctx context.Context, name, source string, content io.Re
 	return x, nil
 }
 
-// TooLarge is the refusal of a file past the limit.
-func (s *Service) TooLarge() error {
-	return fmt.Errorf("%w: the limit is %s", ErrTooLarge, humanize.IBytes(uint64(s.Settings.MaxUpload)))
+// TooLarge is the refusal of a file past a limit.
+func TooLarge(limit int64) error {
+	return fmt.Errorf("%w: the limit is %s", ErrTooLarge, humanize.IBytes(uint64(limit)))
 }
 
 func (s *Service) refuse(err error) error {
@@ -67,13 +67,13 @@ func (s *Service) storage(err error) error {
 	return fmt.Errorf("%w: %w", ErrStorage, err)
 }
 
-// noting tells a failure to read from a failure to write.
-type noting struct {
+// readErrorKeeper tells a failure to read from a failure to write.
+type readErrorKeeper struct {
 	io.Reader
 	err error
 }
 
-func (n *noting) Read(p []byte) (int, error) {
+func (n *readErrorKeeper) Read(p []byte) (int, error) {
 	count, err := n.Reader.Read(p)
 	if !errors.Is(err, io.EOF) {
 		n.err = err
@@ -86,7 +86,8 @@ func (s *Service) admit(ctx context.Context, x *store.Sample, staged *store.Stag
 	if err != nil {
 		return nil, err
 	}
-	if known, err := s.Store.Sample(ctx, x.SHA256); err == nil && known.Blob != "" && (known.State == store.Queued || known.State == store.Done && known.Model == live) {
+	known, err := s.Store.Sample(ctx, x.SHA256)
+	if err == nil && known.Blob != "" && !known.NeedsAnalysis(live) {
 		return known, nil
 	}
 	if x.Blob, err = s.Store.PutSample(ctx, staged); err != nil {

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/riverqueue/river"
+
+	"github.com/malkin-project/malkin/internal/service/store"
 )
 
 type webhookArgs struct {
@@ -38,6 +40,9 @@ func (s *Service) notify(ctx context.Context, job *river.Job[webhookArgs]) error
 	x, err := s.Store.Sample(ctx, job.Args.SHA256)
 	if err != nil {
 		return err
+	}
+	if x.State == store.Queued {
+		return nil // it was sent again, and that analysis will be posted
 	}
 	body, err := json.Marshal(map[string]any{"type": "sample.analysed", "timestamp": x.Analysed, "data": x})
 	if err != nil {

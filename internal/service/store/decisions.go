@@ -7,67 +7,126 @@ import (
 	"strings"
 	"time"
 
+	"github.com/malkin-project/malkin/internal/policy"
 	"github.com/malkin-project/malkin/internal/table"
+	"github.com/malkin-project/malkin/result"
 )
 
-// Event is one entry of the audit log.
-type Event struct {
-	At      time.Time `json:"at"`
-	Actor   string    `json:"actor"`
-	Event   string    `json:"event"`
-	Subject string    `json:"subject"`
-	Detail  string    `json:"detail,omitempty"`
+// A decision is a row of the table decisions.
+type decision struct {
+	sha256 string
+	kind   policy.Kind
+	detail string
+	actor  string
 }
 
-func (tx Tx) audit(ctx context.Context, e Event) error {
-	return tx.exec(ctx, `INSERT INTO audit (at, actor, event, subject, detail) VALUES ($1, $2, $3, $4, $5)`,
-		time.Now().UnixMicro(), e.Actor, e.Event, clean(e.Subject), clean(e.Detail))
+const selectDecisions = `SELECT sha256, kind, detail, actor FROM decisions `
+
+func decisionFields(d *decision) []any { return []any{&d.sha256, &d.kind, &d.detail, &d.actor} }
+
+// latestStanding picks, from one hash's decisions in the order of their making, the one that counts.
+func latestStanding(decisions []decision) (latest *policy.Decision) {
+	for _, d := range decisions {
+		switch {
+		case d.kind != policy.Label:
+			latest = &policy.Decision{Kind: d.kind, By: d.actor}
+		case d.detail != result.Unknown:
+			latest = &policy.Decision{Kind: d.kind, By: d.actor, Label: d.detail}
+		}
+	}
+	return latest
 }
 
-// Record adds to the audit log an event that changes nothing else.
-func (s *Store) Record(ctx context.Context, e Event) error {
-	return s.Tx(ctx, func(tx Tx) error { return tx.audit(ctx, e) })
-}
-
-// decide makes one change and its entry in the audit log, or neither.
-func (s *Store) decide(ctx context.Context, e Event, ifNone error, query string, args ...any) error {
+// changeDecisions lets change alter the decisions on a hash. In the same transaction
+// it logs the event that change returns, and reindexes every sample that is or holds the file.
+func (s *Store) changeDecisions(ctx context.Context, sha256 string, change func(Tx) (Event, error)) error {
 	return s.Tx(ctx, func(tx Tx) error {
-		if err := tx.change(ctx, ifNone, query, args...); err != nil {
+		if err := tx.lockHashes(ctx, sha256); err != nil {
 			return err
 		}
-		return tx.audit(ctx, e)
+		affected, err := tx.samplesWith(ctx, sha256)
+		if err != nil {
+			return err
+		}
+		if err := tx.lockSamples(ctx, affected); err != nil {
+			return err
+		}
+		event, err := change(tx)
+		if err != nil {
+			return err
+		}
+		if err := tx.reindex(ctx, affected...); err != nil {
+			return err
+		}
+		return tx.audit(ctx, event)
 	})
 }
 
-// Audit returns the latest events before a time, newest first. With a prefix, it returns only the events whose names have it.
-func (s *Store) Audit(ctx context.Context, prefix string, before time.Time, limit int) ([]Event, error) {
-	return list(ctx, s, func(e *Event) []any {
-		return []any{instant{&e.At, time.Microsecond}, &e.Actor, &e.Event, &e.Subject, &e.Detail}
-	},
-		`SELECT at, actor, event, subject, detail FROM audit WHERE at < $1 AND event LIKE $2 ORDER BY at DESC LIMIT $3`, before.UnixMicro(), prefix+"%", limit)
+// putDecision makes d the latest decision on its hash, even if another machine's clock is ahead.
+func (tx Tx) putDecision(ctx context.Context, d decision) error {
+	last, err := one(ctx, tx, "time", itself[int64], `SELECT coalesce(max(at), 0) FROM decisions WHERE sha256 = $1`, d.sha256)
+	if err != nil {
+		return err
+	}
+	at := max(time.Now().UnixMicro(), last+1)
+	return tx.exec(ctx, `INSERT INTO decisions (sha256, kind, detail, actor, at) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (sha256, kind) DO UPDATE SET detail = $3, actor = $4, at = $5`,
+		d.sha256, string(d.kind), clean(d.detail), d.actor, at)
+}
+
+// takeBack deletes the decision of one kind on the hash that is the event's subject.
+func (s *Store) takeBack(ctx context.Context, kind policy.Kind, e Event, ifNone error) error {
+	return s.changeDecisions(ctx, e.Subject, func(tx Tx) (Event, error) {
+		return e, tx.change(ctx, ifNone, `DELETE FROM decisions WHERE sha256 = $1 AND kind = $2`, e.Subject, string(kind))
+	})
 }
 
 var validName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN\pP\pS ]{0,99}$`)
 
-// Label records an analyst's label: a family, benign, or unknown for a sample that was looked at and not placed.
-func (s *Store) Label(ctx context.Context, actor string, x *Sample, label string) error {
-	if label = table.Label(label); !validName.MatchString(label) {
+// Label records an analyst's label on a sample or a member: a family, benign,
+// or unknown for a file that was looked at and not placed.
+func (s *Store) Label(ctx context.Context, actor, sha256, label string) error {
+	sha256 = cleanHash(sha256)
+	label = table.Label(label)
+	if !validName.MatchString(label) {
 		return fmt.Errorf("%w: a label is up to 100 visible characters, and starts with a letter or a digit", ErrInvalid)
-	} else if strings.EqualFold(label, "unknown") || strings.EqualFold(label, "benign") {
+	}
+	if strings.EqualFold(label, result.Unknown) || strings.EqualFold(label, result.Benign) {
 		label = strings.ToLower(label)
 	}
-	detail := label
-	if x.Label != "" {
-		detail += ", was " + x.Label
-	}
-	return s.decide(ctx, Event{Actor: actor, Event: "label", Subject: x.SHA256, Detail: detail}, ErrNotFound,
-		`UPDATE samples SET label = $2, labelled_by = $3 WHERE sha256 = $1`, x.SHA256, label, actor)
+	return s.changeDecisions(ctx, sha256, func(tx Tx) (Event, error) {
+		event := Event{Actor: actor, Event: "label", Subject: sha256, Detail: label}
+		x, _, err := tx.findFile(ctx, sha256)
+		if err != nil {
+			return event, err
+		}
+		if x.Label != "" {
+			event.Detail += ", was " + x.Label
+		}
+		return event, tx.putDecision(ctx, decision{sha256: sha256, kind: policy.Label, detail: label, actor: actor})
+	})
 }
 
-// Release takes a sample out of quarantine, for good.
-func (s *Store) Release(ctx context.Context, actor string, x *Sample) error {
-	return s.decide(ctx, Event{Actor: actor, Event: "release", Subject: x.SHA256}, fmt.Errorf("%w: the sample is not in quarantine", ErrConflict),
-		`UPDATE samples SET released_by = $2 WHERE sha256 = $1 AND released_by = '' AND (action = 'quarantine' OR sha256 IN (SELECT sha256 FROM removed))`, x.SHA256, actor)
+// Release takes a sample or a member out of quarantine.
+func (s *Store) Release(ctx context.Context, actor, sha256 string) error {
+	sha256 = cleanHash(sha256)
+	return s.changeDecisions(ctx, sha256, func(tx Tx) (Event, error) {
+		event := Event{Actor: actor, Event: "release", Subject: sha256}
+		_, t, err := tx.findFile(ctx, sha256)
+		if err != nil {
+			return event, err
+		}
+		if t.outcome().Action != result.Quarantine {
+			return event, fmt.Errorf("%w: the sample is not in quarantine", ErrConflict)
+		}
+		return event, tx.putDecision(ctx, decision{sha256: sha256, kind: policy.Release, actor: actor})
+	})
+}
+
+// UndoRelease takes a release back.
+func (s *Store) UndoRelease(ctx context.Context, actor, sha256 string) error {
+	event := Event{Actor: actor, Event: "release-undo", Subject: cleanHash(sha256)}
+	return s.takeBack(ctx, policy.Release, event, fmt.Errorf("%w: the sample has not been released", ErrNotFound))
 }
 
 // Allowance is an entry of the allow-list.
@@ -79,21 +138,21 @@ type Allowance struct {
 
 // Allow puts a hash on the allow-list, whether or not its file has been seen.
 func (s *Store) Allow(ctx context.Context, a Allowance) error {
-	return s.decide(ctx, Event{Actor: a.Actor, Event: "allow", Subject: a.SHA256, Detail: a.Note}, nil,
-		`INSERT INTO allowed (sha256, note, actor) VALUES (lower($1), $2, $3) ON CONFLICT (sha256) DO UPDATE SET note = $2, actor = $3`, a.SHA256, clean(a.Note), a.Actor)
+	sha256 := cleanHash(a.SHA256)
+	return s.changeDecisions(ctx, sha256, func(tx Tx) (Event, error) {
+		event := Event{Actor: a.Actor, Event: "allow", Subject: sha256, Detail: a.Note}
+		return event, tx.putDecision(ctx, decision{sha256: sha256, kind: policy.Allowance, detail: a.Note, actor: a.Actor})
+	})
 }
 
 // Disallow takes a hash off the allow-list.
 func (s *Store) Disallow(ctx context.Context, actor, sha256 string) error {
-	return s.decide(ctx, Event{Actor: actor, Event: "disallow", Subject: sha256}, fmt.Errorf("%w: the hash is not on the allow-list", ErrNotFound),
-		`DELETE FROM allowed WHERE sha256 = lower($1)`, sha256)
+	event := Event{Actor: actor, Event: "disallow", Subject: cleanHash(sha256)}
+	return s.takeBack(ctx, policy.Allowance, event, fmt.Errorf("%w: the hash is not on the allow-list", ErrNotFound))
 }
 
-// Allowed returns the allow-list or, given a hash, its entry for that.
-func (s *Store) Allowed(ctx context.Context, sha256 string) ([]Allowance, error) {
+// AllowList returns the allow-list.
+func (s *Store) AllowList(ctx context.Context) ([]Allowance, error) {
 	fields := func(a *Allowance) []any { return []any{&a.SHA256, &a.Note, &a.Actor} }
-	if sha256 != "" {
-		return list(ctx, s, fields, `SELECT sha256, note, actor FROM allowed WHERE sha256 = $1`, sha256)
-	}
-	return list(ctx, s, fields, `SELECT sha256, note, actor FROM allowed ORDER BY sha256`)
+	return list(ctx, s, fields, `SELECT sha256, detail, actor FROM decisions WHERE kind = 'allowance' ORDER BY sha256`)
 }

@@ -21,7 +21,7 @@ func (s *Store) Remove(ctx context.Context, r Removal) error {
 // Owed returns the removals from under a folder whose samples have since been cleared.
 func (s *Store) Owed(ctx context.Context, dir string) ([]Removal, error) {
 	owed, err := list(ctx, s, func(r *Removal) []any { return []any{&r.Path, &r.SHA256, &r.Mode} },
-		`SELECT m.path, m.sha256, m.mode`+joinedSamples+`JOIN removed m ON m.sha256 = s.sha256 WHERE NOT (`+uncleared+`) AND m.path LIKE $1`, hex.EncodeToString([]byte(dir))+"%")
+		`SELECT m.path, m.sha256, m.mode FROM samples s JOIN removed m ON m.sha256 = s.sha256 WHERE s.action IN ('pass', 'review') AND m.path LIKE $1`, hex.EncodeToString([]byte(dir))+"%")
 	for i := range owed {
 		path, _ := hex.DecodeString(owed[i].Path) // as Remove wrote it
 		owed[i].Path = string(path)

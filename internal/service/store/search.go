@@ -3,15 +3,12 @@ package store
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/malkin-project/malkin/internal/view"
 )
 
 // Query picks samples. Its zero value lists them all, newest first.
@@ -33,6 +30,8 @@ type Page struct {
 	Next    string   `json:"next,omitempty" doc:"The cursor of the following page, if there is one"`
 }
 
+const toReview = `s.action = 'review' AND s.label = ''`
+
 // Search returns a page of samples. The cursor holds a position, so samples that arrive meanwhile shift nothing.
 func (s *Store) Search(ctx context.Context, q Query) (page Page, err error) {
 	conditions, args := []string{"1 = 1"}, []any{}
@@ -49,7 +48,7 @@ func (s *Store) Search(ctx context.Context, q Query) (page Page, err error) {
 		}
 	}
 	if q.Action != "" {
-		where(`CASE WHEN `+uncleared+` THEN s.action ELSE 'pass' END = ?`, clean(q.Action))
+		where(`s.action = ?`, clean(q.Action))
 	}
 	if text := strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`).Replace(clean(strings.TrimSpace(q.Text))); text != "" {
 		where(`(s.sha256 LIKE lower(?) ESCAPE '\' OR lower(s.name) LIKE lower(?) ESCAPE '\')`, text+"%", "%"+text+"%")
@@ -105,17 +104,21 @@ func (s *Store) Similar(ctx context.Context, x *Sample) ([]Neighbour, error) {
 		`SELECT s.sha256, s.name, s.verdict, s.label, r.position FROM samples s JOIN results r ON r.sha256 = s.sha256 AND r.model = $2
 		WHERE s.sha256 <> $1 AND length(r.position) = $3 AND (s.label NOT IN ('', 'unknown') OR s.verdict <> 'unknown') ORDER BY s.received DESC LIMIT 5000`,
 		x.SHA256, x.Model, len(own[0]))
-	unpack := func(packed []byte) []float32 {
-		position := make([]float32, len(packed)/4)
-		_, _ = binary.Decode(packed, binary.LittleEndian, position) // the length fits
-		return position
-	}
-	here := unpack(own[0])
+	here := unpackPosition(own[0])
 	for i := range known {
-		known[i].Distance = math.Sqrt(float64(view.SquaredDistance(here, unpack(known[i].position), math.MaxFloat32)))
+		known[i].Distance = distance(here, unpackPosition(known[i].position))
 	}
 	slices.SortStableFunc(known, func(a, b Neighbour) int { return cmp.Compare(a.Distance, b.Distance) })
 	return known[:min(len(known), 5)], err
+}
+
+func distance(a, b []float32) float64 {
+	var sum float64
+	for i := range a {
+		difference := float64(a[i] - b[i])
+		sum += difference * difference
+	}
+	return math.Sqrt(sum)
 }
 
 // Count is how many samples have some name.
@@ -146,12 +149,12 @@ type Stats struct {
 func (s *Store) Depth(ctx context.Context) (int, error) { return s.count(ctx, `s.state = 'queued'`) }
 
 func (s *Store) count(ctx context.Context, condition string) (int, error) {
-	return one(ctx, s, "count", itself[int], `SELECT count(*)`+joinedSamples+`WHERE `+condition)
+	return one(ctx, s, "count", itself[int], `SELECT count(*) FROM samples s WHERE `+condition)
 }
 
 // Stats sums up the last n periods of some length.
 func (s *Store) Stats(ctx context.Context, n int, length time.Duration) (stats Stats, err error) {
-	for to, condition := range map[*int]string{&stats.Queued: `s.state = 'queued'`, &stats.ToReview: toReview, &stats.Quarantined: `s.action = 'quarantine' AND ` + uncleared} {
+	for to, condition := range map[*int]string{&stats.Queued: `s.state = 'queued'`, &stats.ToReview: toReview, &stats.Quarantined: `s.action = 'quarantine'`} {
 		if *to, err = s.count(ctx, condition); err != nil {
 			return stats, err
 		}

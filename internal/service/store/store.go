@@ -143,6 +143,9 @@ func (s *Store) migrate(ctx context.Context, dialect goose.Dialect) error {
 	if _, err := provider.Up(ctx); err != nil {
 		return err
 	}
+	if err := s.upgradeSchema1(ctx); err != nil {
+		return fmt.Errorf("converting the results of schema 1: %w", err)
+	}
 	migrator, err := rivermigrate.New(s.Queue, &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
 	if err == nil {
 		_, err = migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
@@ -166,7 +169,10 @@ func (s *Store) Close() {
 func (s *Store) Ping(ctx context.Context) error { return s.reader.PingContext(ctx) }
 
 // Tx is a transaction.
-type Tx struct{ *sql.Tx }
+type Tx struct {
+	*sql.Tx
+	postgres bool
+}
 
 // Tx runs f in a transaction, which is durable once it returns nil.
 func (s *Store) Tx(ctx context.Context, f func(Tx) error) error {
@@ -175,10 +181,20 @@ func (s *Store) Tx(ctx context.Context, f func(Tx) error) error {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // after a commit there is nothing to undo
-	if err := f(Tx{tx}); err != nil {
+	if err := f(Tx{Tx: tx, postgres: s.Database != ""}); err != nil {
 		return err
 	}
 	return tx.Commit()
+}
+
+// snapshot runs f in a transaction that only reads, and sees one state of the database throughout.
+func (s *Store) snapshot(ctx context.Context, f func(Tx) error) error {
+	tx, err := s.reader.BeginTx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead})
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // there is nothing to undo
+	return f(Tx{Tx: tx, postgres: s.Database != ""})
 }
 
 func (tx Tx) exec(ctx context.Context, query string, args ...any) error {
@@ -204,9 +220,22 @@ func (s *Store) write(ctx context.Context, query string, args ...any) error {
 	return err
 }
 
+// A querier is a [Store] or a [Tx].
+type querier interface {
+	query(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+func (s *Store) query(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	return s.reader.QueryContext(ctx, query, args...)
+}
+
+func (tx Tx) query(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	return tx.QueryContext(ctx, query, args...)
+}
+
 // list runs a query, and scans each row into the fields that fields picks.
-func list[T any](ctx context.Context, s *Store, fields func(*T) []any, query string, args ...any) ([]T, error) {
-	rows, err := s.reader.QueryContext(ctx, query, args...)
+func list[T any](ctx context.Context, q querier, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	rows, err := q.query(ctx, query, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -223,8 +252,8 @@ func list[T any](ctx context.Context, s *Store, fields func(*T) []any, query str
 }
 
 // one is list for a query that should find a row.
-func one[T any](ctx context.Context, s *Store, what string, fields func(*T) []any, query string, args ...any) (v T, err error) {
-	all, err := list(ctx, s, fields, query, args...)
+func one[T any](ctx context.Context, q querier, what string, fields func(*T) []any, query string, args ...any) (v T, err error) {
+	all, err := list(ctx, q, fields, query, args...)
 	if err != nil {
 		return v, err
 	} else if len(all) == 0 {

@@ -14,7 +14,7 @@ func (s *site) dashboard(v *visit) error {
 	if v.r.URL.Query().Has("days") {
 		periods, length, layout, axis = 30, 24*time.Hour, "2", "day of the month"
 	}
-	stats, err := s.Store.Stats(v.r.Context(), periods, length)
+	stats, err := s.Samples.Stats(v.r.Context(), periods, length)
 	if err != nil {
 		return err
 	}

@@ -11,14 +11,15 @@ import (
 
 func (s *site) modelPages() {
 	s.handle("GET /models", store.Analyst, func(v *visit) error {
-		models, err := s.Store.Models(v.r.Context())
-		events, auditErr := s.Store.Audit(v.r.Context(), "model-", time.Now().Add(time.Hour), 15)
+		models, err := s.Models.Models(v.r.Context())
+		events, auditErr := s.Audit(v.r.Context(), "model-", time.Now().Add(time.Hour), 15)
 		if err = cmp.Or(err, auditErr); err != nil {
 			return err
 		}
 		last := slices.IndexFunc(events, func(e store.Event) bool { return e.Event == "model-retrain" })
 		training := last >= 0 && events[last].Subject == "requested"
-		if v.Tab = "models"; training {
+		v.Tab = "models"
+		if training {
 			v.w.Header().Set("Refresh", "2")
 		}
 		return s.show(v, http.StatusOK, "models", struct {
@@ -27,9 +28,9 @@ func (s *site) modelPages() {
 			Training bool
 		}{models, events, training})
 	})
-	s.handle("POST /models/retrain", store.Admin, func(v *visit) error { return v.then("/models", s.Retrain(v.r.Context(), v.Name)) })
-	s.handle("POST /models/rollback", store.Admin, func(v *visit) error { return v.then("/models", s.RollBack(v.r.Context(), v.Name)) })
+	s.handle("POST /models/retrain", store.Admin, func(v *visit) error { return v.then("/models", s.ModelWork.Retrain(v.r.Context(), v.Name)) })
+	s.handle("POST /models/rollback", store.Admin, func(v *visit) error { return v.then("/models", s.ModelWork.RollBack(v.r.Context(), v.Name)) })
 	s.handle("POST /models/promote", store.Admin, func(v *visit) error {
-		return v.then("/models", s.Promote(v.r.Context(), v.Name, v.field("id"), ""))
+		return v.then("/models", s.ModelWork.Promote(v.r.Context(), v.Name, v.field("id"), ""))
 	})
 }

@@ -17,9 +17,9 @@ func (s *site) samplePages() {
 	s.handle("GET /{$}", store.Analyst, func(v *visit) error { return s.list(v, "review") })
 	s.handle("GET /samples", store.Analyst, func(v *visit) error { return s.list(v, "samples") })
 	s.handle("POST /samples", store.Analyst, func(v *visit) error {
-		x, err := api.Upload(s.Service, v.r, "web: "+v.Name)
+		x, err := s.Uploads.Submit(v.r, "web: "+v.Name)
 		if err != nil {
-			status, message := api.Problem(s.Service, err)
+			status, message := api.Problem(s.Log, err)
 			http.Error(v.w, message, status)
 			return nil
 		}
@@ -30,10 +30,10 @@ func (s *site) samplePages() {
 		"GET /samples/{sha256}":        s.sample,
 		"POST /samples/{sha256}/label": s.label,
 		"POST /samples/{sha256}/release": func(v *visit, x *store.Sample) error {
-			return v.then("/samples/"+x.SHA256, s.Store.Release(v.r.Context(), v.Name, x))
+			return v.then("/samples/"+x.SHA256, s.Analyst.Release(v.r.Context(), v.Name, x.SHA256))
 		},
 		"GET /samples/{sha256}/download": func(v *visit, x *store.Sample) error {
-			send, err := api.Download(s.Service, v.r, v.Name, x)
+			send, err := s.Downloads.Start(v.r, v.Name, x)
 			if err == nil {
 				send(v.w)
 			}
@@ -41,7 +41,7 @@ func (s *site) samplePages() {
 		},
 	} {
 		s.handle(pattern, store.Analyst, func(v *visit) error {
-			x, err := s.Store.Sample(v.r.Context(), v.r.PathValue("sha256"))
+			x, err := s.Samples.Sample(v.r.Context(), v.r.PathValue("sha256"))
 			if err != nil {
 				return err
 			}
@@ -53,7 +53,7 @@ func (s *site) samplePages() {
 func (s *site) list(v *visit, tab string) error {
 	given := v.r.URL.Query()
 	q := store.Query{Review: tab == "review", Text: given.Get("q"), Action: given.Get("action"), Verdict: given.Get("verdict"), Cursor: given.Get("cursor")}
-	page, err := s.Store.Search(v.r.Context(), q)
+	page, err := s.Samples.Search(v.r.Context(), q)
 	if err != nil {
 		return err
 	}
@@ -80,27 +80,31 @@ type samplePage struct {
 
 func (s *site) sample(v *visit, x *store.Sample) (err error) {
 	ctx, p := v.r.Context(), samplePage{Sample: x}
-	if v.Tab = "samples"; x.State == store.Queued {
+	v.Tab = "samples"
+	if x.State == store.Queued {
 		v.w.Header().Set("Refresh", "1")
 		return s.show(v, http.StatusOK, "sample", p)
 	}
 	p.Shown = new(*x.Leader())
-	if p.Shown.Action, p.Shown.ActionReason = x.Action, x.ActionReason; x.Error != "" {
+	p.Shown.Action = x.Action
+	p.Shown.ActionReason = x.ActionReason
+	if x.Error != "" {
 		p.Shown.Error = x.Error
 	}
 	if f := p.Shown.Family; f != nil {
-		if p.Guess = f.Best; model.RoleByName(f.Best) == model.Background || f.Verdict == result.Benign {
+		p.Guess = f.Best
+		if model.RoleByName(f.Best) == model.Background || f.Verdict == result.Benign {
 			p.Guess = result.Benign
 		}
 		if e, err := s.Explain(ctx, x, ""); err == nil {
 			p.Explanation = &present.Shown{Explanation: e}
 		} else {
-			_, p.Unexplained = api.Problem(s.Service, err)
+			_, p.Unexplained = api.Problem(s.Log, err)
 		}
 	}
-	live, liveErr := s.Store.LiveModel(ctx)
+	live, liveErr := s.Models.LiveModel(ctx)
 	p.Choices = append(slices.DeleteFunc(live.Classes, func(name string) bool { return model.RoleByName(name) != model.Family }), result.Benign, result.Unknown)
-	if p.Similar, err = s.Store.Similar(ctx, x); err != nil || liveErr != nil {
+	if p.Similar, err = s.Samples.Similar(ctx, x); err != nil || liveErr != nil {
 		return cmp.Or(err, liveErr)
 	}
 	return s.show(v, http.StatusOK, "sample", p)
@@ -108,10 +112,10 @@ func (s *site) sample(v *visit, x *store.Sample) (err error) {
 
 // label goes on to the next sample to review, so that an analyst never leaves the keyboard.
 func (s *site) label(v *visit, x *store.Sample) error {
-	if err := s.Store.Label(v.r.Context(), v.Name, x, v.field("label")); err != nil {
+	if err := s.Analyst.Label(v.r.Context(), v.Name, x.SHA256, v.field("label")); err != nil {
 		return err
 	}
-	next, err := s.Store.Search(v.r.Context(), store.Query{Review: true, Limit: 1})
+	next, err := s.Samples.Search(v.r.Context(), store.Query{Review: true, Limit: 1})
 	if err != nil || len(next.Samples) == 0 {
 		return v.then("/", err)
 	}

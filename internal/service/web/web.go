@@ -3,18 +3,21 @@ package web
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"embed"
 	"errors"
 	"fmt"
 	"html/template"
+	"log/slog"
+	"mime"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/malkin-project/malkin/internal/present"
 	"github.com/malkin-project/malkin/internal/service/api"
-	"github.com/malkin-project/malkin/internal/service/jobs"
 	"github.com/malkin-project/malkin/internal/service/store"
 )
 
@@ -23,8 +26,36 @@ var files embed.FS
 
 const cookieName = "malkin-session"
 
+// A form without a file is small and quick. Anyone can send the one that logs in, so these bound what a stranger can tie up.
+const (
+	maxFormSize = 8 << 10
+	maxFormTime = 10 * time.Second
+)
+
+// Backend is all of the service that the pages use.
+type Backend struct {
+	Uploads   api.Uploads
+	Downloads api.Downloads
+	Samples   api.Samples
+	Analyst   api.Analyst
+	Models    api.Models
+	ModelWork api.ModelWork
+	Audit     api.Audit
+	Explain   api.Explain
+	Sessions  Sessions
+	Log       *slog.Logger
+}
+
+// Sessions logs people in and out.
+type Sessions interface {
+	ByToken(ctx context.Context, secret string) (store.Caller, error)
+	LogIn(ctx context.Context, token string) (session string, err error)
+	BySession(ctx context.Context, session string) (store.Caller, error)
+	LogOut(ctx context.Context, session string) error
+}
+
 type site struct {
-	*jobs.Service
+	Backend
 	mux       *http.ServeMux
 	templates *template.Template
 }
@@ -43,8 +74,8 @@ type visit struct {
 }
 
 // Mount adds the pages to a mux.
-func Mount(mux *http.ServeMux, service *jobs.Service) {
-	s := &site{service, mux, template.Must(present.Templates().ParseFS(files, "pages/*.html"))}
+func Mount(mux *http.ServeMux, backend Backend) {
+	s := &site{backend, mux, template.Must(present.Templates().ParseFS(files, "pages/*.html"))}
 	mux.Handle("GET /assets/", http.FileServerFS(files))
 	mux.HandleFunc("GET /assets/style.css", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/css; charset=utf-8")
@@ -64,8 +95,12 @@ func (s *site) open(pattern string, page func(*visit) error) {
 		w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self' data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'")
 		w.Header().Set("Referrer-Policy", "same-origin")
 		v := &visit{w: w, r: r}
-		if err := page(v); err != nil {
-			status, message := api.Problem(s.Service, err)
+		err := v.readForm()
+		if err == nil {
+			err = page(v)
+		}
+		if err != nil {
+			status, message := api.Problem(s.Log, err)
 			_ = s.show(v, status, "problem", message) // there is nothing left to try
 		}
 	})))
@@ -75,7 +110,7 @@ func (s *site) open(pattern string, page func(*visit) error) {
 func (s *site) handle(pattern string, role store.Role, page func(*visit) error) {
 	s.open(pattern, func(v *visit) (err error) {
 		session := v.session()
-		if v.Caller, err = s.Store.BySession(v.r.Context(), session); errors.Is(err, store.ErrNotFound) {
+		if v.Caller, err = s.Sessions.BySession(v.r.Context(), session); errors.Is(err, store.ErrNotFound) {
 			return v.goTo("/login")
 		} else if err != nil {
 			return err
@@ -102,11 +137,21 @@ func (v *visit) session() string {
 	return ""
 }
 
-// field reads a plain form. PostFormValue would also parse a multipart one, onto the disk.
-func (v *visit) field(name string) string {
-	_ = v.r.ParseForm() // a form that does not parse has no such field
-	return v.r.PostForm.Get(name)
+// readForm reads the request's body if it is a plain form. A multipart one is left unread.
+func (v *visit) readForm() error {
+	kind, _, _ := mime.ParseMediaType(v.r.Header.Get("Content-Type")) // what does not parse is no form
+	if kind != "application/x-www-form-urlencoded" || v.r.ContentLength == 0 {
+		return nil
+	}
+	_ = http.NewResponseController(v.w).SetReadDeadline(time.Now().Add(maxFormTime)) // or else the server's own holds
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxFormSize)
+	if err := v.r.ParseForm(); err != nil {
+		return fmt.Errorf("%w form: %s", store.ErrInvalid, err.Error())
+	}
+	return nil
 }
+
+func (v *visit) field(name string) string { return v.r.PostForm.Get(name) }
 
 func (v *visit) goTo(path string) error {
 	http.Redirect(v.w, v.r, path, http.StatusSeeOther)
@@ -142,13 +187,13 @@ func (s *site) show(v *visit, status int, name string, data any) error {
 
 func (s *site) logIn(v *visit) error {
 	token := strings.TrimSpace(v.field("token"))
-	caller, err := s.Store.ByToken(v.r.Context(), token)
+	caller, err := s.Sessions.ByToken(v.r.Context(), token)
 	if errors.Is(err, store.ErrNotFound) || err == nil && !caller.May(store.Analyst) {
 		return s.show(v, http.StatusUnauthorized, "login", "That is not the token of an analyst or an admin.")
 	} else if err != nil {
 		return err
 	}
-	session, err := s.Store.LogIn(v.r.Context(), token)
+	session, err := s.Sessions.LogIn(v.r.Context(), token)
 	if err == nil {
 		v.setSession(session, int(store.SessionLength.Seconds()))
 	}
@@ -157,5 +202,5 @@ func (s *site) logIn(v *visit) error {
 
 func (s *site) logOut(v *visit) error {
 	v.setSession("", -1)
-	return v.then("/login", s.Store.LogOut(v.r.Context(), v.session()))
+	return v.then("/login", s.Sessions.LogOut(v.r.Context(), v.session()))
 }
