@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -9,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -142,29 +144,61 @@ func TestSearchExplainAndSimilar(t *testing.T) {
 	})
 }
 
+// leastRole is the manual's table of roles.
+var leastRole = map[string]string{
+	"POST samples":                     "submit",
+	"GET samples/{sha256}":             "submit",
+	"GET /metrics":                     "submit",
+	"GET samples":                      "analyst",
+	"GET samples/{sha256}/explanation": "analyst",
+	"GET samples/{sha256}/similar":     "analyst",
+	"GET samples/{sha256}/download":    "analyst",
+	"PUT samples/{sha256}/label":       "analyst",
+	"POST samples/{sha256}/release":    "analyst",
+	"DELETE samples/{sha256}/release":  "analyst",
+	"GET stats":                        "analyst",
+	"GET models":                       "analyst",
+	"GET allowed":                      "analyst",
+	"POST models":                      "admin",
+	"POST models/retrain":              "admin",
+	"POST models/rollback":             "admin",
+	"POST models/{id}/promote":         "admin",
+	"GET models/{id}/download":         "admin",
+	"PUT allowed/{sha256}":             "admin",
+	"DELETE allowed/{sha256}":          "admin",
+	"GET tokens":                       "admin",
+	"POST tokens":                      "admin",
+	"DELETE tokens/{name}":             "admin",
+	"GET audit":                        "admin",
+}
+
 func TestEveryOperationNeedsItsRole(t *testing.T) {
 	onEach(t, func(t *testing.T, st store.Config) {
 		c := start(t, st, func(c *service.Config) { c.Token = "" })
 		c.token = c.NewToken
-		holders := map[string]string{"nobody": "wrong"}
-		for _, role := range []store.Role{store.Submitter, store.Analyst} {
-			holders[string(role)] = fetch[api.NewToken](c, "POST tokens", store.Caller{Name: string(role), Role: role}).Token
+		roles := []string{"submit", "analyst", "admin"}
+		holders := map[string]string{"admin": c.token}
+		for _, role := range roles[:2] {
+			holders[role] = fetch[api.NewToken](c, "POST tokens", store.Caller{Name: role, Role: store.Role(role)}).Token
 		}
-		document := fetch[struct {
-			Paths map[string]map[string]struct{ Security []map[string][]store.Role }
-		}](c, "GET /openapi.json", nil)
-		if len(document.Paths) < 15 {
-			t.Fatalf("the document has %d paths", len(document.Paths))
+		var served []string
+		for path, methods := range fetch[struct{ Paths map[string]map[string]any }](c, "GET /openapi.json", nil).Paths {
+			for method := range methods {
+				served = append(served, strings.ToUpper(method)+" "+strings.TrimPrefix(path, "/api/v1/"))
+			}
 		}
-		for path, methods := range document.Paths {
-			for method, op := range methods {
-				pattern := strings.ToUpper(method) + " " + regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, hashOf(nil))
-				for role, secret := range holders {
-					if as := (&client{c.Addresses, t, secret, nil}); role == "nobody" {
-						as.expect(http.StatusUnauthorized, pattern, nil)
-					} else if !(store.Caller{Role: store.Role(role)}).May(op.Security[0]["token"][0]) {
-						as.expect(http.StatusForbidden, pattern, nil)
-					}
+		slices.Sort(served)
+		if listed := slices.Sorted(maps.Keys(leastRole)); !slices.Equal(served, listed) {
+			t.Errorf("the service has %q, and the table %q", served, listed)
+		}
+		for operation, least := range leastRole {
+			pattern := regexp.MustCompile(`\{\w+\}`).ReplaceAllString(operation, hashOf(nil))
+			(&client{c.Addresses, t, "wrong", nil}).expect(http.StatusUnauthorized, pattern, nil)
+			for rank, role := range roles {
+				status, _, err := (&client{c.Addresses, t, holders[role], nil}).try(pattern, nil)
+				forbidden := rank < slices.Index(roles, least)
+				if err != nil || status == http.StatusUnauthorized || forbidden != (status == http.StatusForbidden) {
+					t.Errorf("%s as %s: status %d, %v", operation, role, status, err)
 				}
 			}
 		}
@@ -207,6 +241,24 @@ func TestLimits(t *testing.T) {
 			t.Errorf("%d samples were kept, or a temporary file", n)
 		}
 	})
+}
+
+func TestAStrangerCannotMakeTheServiceHoldMuch(t *testing.T) {
+	c := start(t, store.Config{Dir: t.TempDir()})
+	const unfinished = " HTTP/1.1\r\nHost: x\r\nContent-Length: 10000000\r\nContent-Type: application/x-www-form-urlencoded\r\n\r\ntoken="
+	for start, want := range map[string]string{
+		"POST /login" + unfinished:         " 400 ",
+		"POST /logout" + unfinished:        " 400 ",
+		"POST /api/v1/tokens" + unfinished: " 401 ",
+		"GET /login HTTP/1.1\r\nCookie: ":  " 431 ",
+	} {
+		conn := kit.Must(new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(c.URL, "http://")))
+		kit.Must(io.WriteString(conn, start+strings.Repeat("a", 50_000)))
+		if status, err := bufio.NewReader(conn).ReadString('\n'); !strings.Contains(status, want) {
+			t.Errorf("%.20q: %q, %v", start, status, err)
+		}
+		kit.Check(conn.Close())
+	}
 }
 
 func TestWebhooksAreSignedAndSentAgain(t *testing.T) {

@@ -1,16 +1,19 @@
 package service_test
 
 import (
+	"archive/zip"
 	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"database/sql"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
 	"mime/multipart"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -190,4 +193,42 @@ func eventually(t testing.TB, what string, met func() bool) {
 			t.Fatalf("it never happened that %s", what)
 		}
 	}
+}
+
+// zipOf returns a zip of files, each a name and its content.
+func zipOf(files ...[2]string) []byte {
+	var archive bytes.Buffer
+	w := zip.NewWriter(&archive)
+	for _, file := range files {
+		kit.Must(io.WriteString(kit.Must(w.Create(file[0])), file[1]))
+	}
+	kit.Check(w.Close())
+	return archive.Bytes()
+}
+
+// variant returns the file of a changed copy of the trained model, and its identity.
+func variant(name string, change func(*model.Model)) (file []byte, id string) {
+	original, _ := trained()
+	var before, after bytes.Buffer
+	kit.Check(original.Write(&before))
+	m := kit.Must(model.Read(bytes.NewReader(before.Bytes()), int64(before.Len())))
+	m.Name = name
+	change(m)
+	kit.Check(m.Write(&after))
+	return after.Bytes(), m.ID()
+}
+
+func withClamd(c *service.Config) { c.Clamd = "127.0.0.1:0" }
+
+// instream sends a file to the clamd port, and returns the reply without its "stream: ".
+func (c *client) instream(data []byte) string {
+	conn := kit.Must(new(net.Dialer).DialContext(c.t.Context(), "tcp", c.Clamd))
+	defer conn.Close()
+	request := []byte("nINSTREAM\n")
+	if len(data) > 0 {
+		request = append(binary.BigEndian.AppendUint32(request, uint32(len(data))), data...)
+	}
+	kit.Must(conn.Write(binary.BigEndian.AppendUint32(request, 0)))
+	reply := strings.TrimSpace(string(kit.Must(io.ReadAll(conn))))
+	return strings.TrimPrefix(reply, "stream: ")
 }
