@@ -38,7 +38,7 @@ test-arm:
 	GOARCH=arm64 go test -trimpath -exec qemu-aarch64 ./internal/network -run 'Timm/cpu/(triview|vit|swin)'
 
 test-gpu:
-	CGO_ENABLED=1 MALKIN_TEST_FULL=1 go test -tags gpu ./internal/network -run Timm/^gpu -v -timeout 30m
+	CGO_ENABLED=1 MALKIN_TEST_FULL=1 go test -tags gpu ./internal/engine ./internal/network -run '(GPU|Timm)/^gpu' -v -timeout 30m
 
 test-servers:
 	scripts/with-servers.sh $(MAKE) test

@@ -9,9 +9,13 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
+// String names the backend and its device. In a build that could use a GPU, it says why none opened.
 func (e Engine) String() string {
-	if e.GPU {
+	switch {
+	case e.GPU:
 		return "GoMLX " + e.Name() + ", on the GPU"
+	case GPUBuild && e.gpuFailure != nil:
+		return "GoMLX " + e.Name() + ", on the CPU, as " + e.gpuFailure.Error()
 	}
 	return "GoMLX " + e.Name() + ", on the CPU"
 }

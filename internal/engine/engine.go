@@ -28,6 +28,8 @@ const (
 type Engine struct {
 	compute.Backend
 	GPU bool
+	// gpuFailure is why [Auto] fell back to the CPU.
+	gpuFailure error
 }
 
 // ErrNoGPU reports that this build or machine has no GPU to offer.
@@ -52,22 +54,30 @@ var (
 // OneCore returns a CPU backend for callers that each have a core, and so would only wait for each other's helper threads.
 func OneCore() (compute.Backend, error) { return openCore() }
 
-var gpu = sync.OnceValues(openGPU)
+var gpu = sync.OnceValues(func() (backend compute.Backend, err error) {
+	panicked := Guard(func() { backend, err = openGPU() })
+	if err = errors.Join(err, panicked); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNoGPU, err)
+	}
+	return backend, nil
+})
 
 // Open returns the process's engine for a device.
 func Open(device Device) (Engine, error) {
+	var gpuFailure error
 	switch device {
 	case GPU, Auto, "":
 		backend, err := gpu()
 		if err == nil || device == GPU {
 			return Engine{Backend: backend, GPU: true}, err
 		}
+		gpuFailure = err
 	case CPU:
 	default:
 		return Engine{}, fmt.Errorf("unknown device %q: use auto, cpu or gpu", device)
 	}
 	backend, err := openCPU()
-	return Engine{Backend: backend}, err
+	return Engine{Backend: backend, gpuFailure: gpuFailure}, err
 }
 
 // Guard runs code that builds or executes a graph, which reports errors by panic.

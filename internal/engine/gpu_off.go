@@ -3,7 +3,7 @@
 package engine
 
 import (
-	"fmt"
+	"errors"
 
 	"github.com/gomlx/compute"
 )
@@ -12,5 +12,5 @@ import (
 const GPUBuild = false
 
 func openGPU() (compute.Backend, error) {
-	return nil, fmt.Errorf("%w: this build runs on the CPU only; make gpu builds one that does not", ErrNoGPU)
+	return nil, errors.New("this build runs on the CPU only; make gpu builds one that does not")
 }

@@ -85,6 +85,16 @@ var engines = func() map[string]engine.Engine {
 	return map[string]engine.Engine{"cpu": cpu, "as-gpu": {Backend: cpu.Backend, GPU: true}}
 }()
 
+// Without this, `make test-gpu` would find no case to run on a machine without a GPU, and pass.
+func TestGPUOpens(t *testing.T) {
+	if !engine.GPUBuild {
+		t.Skip("needs the gpu build tag")
+	}
+	if _, err := engine.Open(engine.GPU); err != nil {
+		t.Fatal(err)
+	}
+}
+
 // The networks at their full size take a minute, so only `make test-full` runs them.
 func TestAgainstTimm(t *testing.T) {
 	for _, c := range kit.JSON[[]timmCase]("testdata/timm.json") {

@@ -12,12 +12,20 @@ import (
 
 // These run on the GPU in a build that has one. reference/bench_gpu.py sets them beside PyTorch.
 
+// benchEngine never falls back to the CPU, whose times would then pass for a GPU's.
+func benchEngine() engine.Engine {
+	if engine.GPUBuild {
+		return kit.Must(engine.Open(engine.GPU))
+	}
+	return kit.Must(engine.Open(engine.CPU))
+}
+
 func noiseSample() *network.Sample {
 	return network.NewSample(&view.Views{Plot: kit.Bytes("plot", view.PlotSize), Head: kit.Bytes("head", view.HeadSize), Pairs: kit.Bytes("pairs", view.PairsSize)})
 }
 
 func BenchmarkStep(b *testing.B) {
-	e := kit.Must(engine.Open(engine.Auto))
+	e := benchEngine()
 	for arch, batch := range map[string]int{network.Triview: 32, network.Raw: 16, network.Wavelet: 32, network.ViT: 32, network.ConvNeXt: 4, network.Swin: 4} {
 		b.Run(arch, func(b *testing.B) {
 			if e.GPU {
@@ -54,7 +62,7 @@ func BenchmarkOneImage(b *testing.B) {
 				spec := Options{}.spec(arch, 25, true)
 				ensemble.Members = append(ensemble.Members, &model.Member{Spec: spec, Weights: kit.Must(spec.Initial(1))})
 			}
-			panel, samples := kit.Must(ensemble.Open(kit.Must(engine.Open(engine.Auto)))), []*network.Sample{noiseSample()}
+			panel, samples := kit.Must(ensemble.Open(benchEngine())), []*network.Sample{noiseSample()}
 			defer panel.Close()
 			kit.Must(panel.Predict(samples))
 			for b.Loop() {
