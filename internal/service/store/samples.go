@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -76,6 +75,8 @@ const selectSamples = `SELECT s.sha256, s.name, s.size, s.state, s.source, s.rec
 	LEFT JOIN results r ON r.sha256 = s.sha256 AND r.model = s.model
 	LEFT JOIN holds h ON h.sha256 = s.sha256 `
 
+const selectSample = selectSamples + `WHERE s.sha256 = $1`
+
 // sampleFields reads a sample as it is stored: with a score, and no action.
 func sampleFields(x *Sample) []any {
 	return []any{
@@ -87,7 +88,7 @@ func sampleFields(x *Sample) []any {
 }
 
 func (tx Tx) storedSample(ctx context.Context, sha256 string) (*Sample, error) {
-	x, err := one(ctx, tx, "sample", sampleFields, selectSamples+`WHERE s.sha256 = $1`, sha256)
+	x, err := one(ctx, tx, "sample", sampleFields, selectSample, sha256)
 	return &x, err
 }
 
@@ -114,21 +115,18 @@ func (s *Store) samples(ctx context.Context, rest string, args ...any) (all []Sa
 
 // Sample returns one sample.
 func (s *Store) Sample(ctx context.Context, sha256 string) (*Sample, error) {
-	all, err := s.samples(ctx, `WHERE s.sha256 = $1`, cleanHash(sha256))
-	if err != nil {
-		return nil, err
-	}
-	if len(all) == 0 {
-		return nil, fmt.Errorf("%w: there is no such sample", ErrNotFound)
-	}
-	return &all[0], nil
+	return s.file(ctx, sha256, Tx.loadSample)
 }
 
 // SampleOrMember is [Store.Sample] for a file that may have been seen only inside an archive.
-func (s *Store) SampleOrMember(ctx context.Context, sha256 string) (x *Sample, err error) {
+func (s *Store) SampleOrMember(ctx context.Context, sha256 string) (*Sample, error) {
+	return s.file(ctx, sha256, Tx.findFile)
+}
+
+func (s *Store) file(ctx context.Context, sha256 string, find func(Tx, context.Context, string) (*Sample, *tree, error)) (x *Sample, err error) {
 	err = s.snapshot(ctx, func(tx Tx) error {
 		var t *tree
-		x, t, err = tx.findFile(ctx, cleanHash(sha256))
+		x, t, err = find(tx, ctx, cleanHash(sha256))
 		if err != nil {
 			return err
 		}

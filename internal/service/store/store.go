@@ -43,8 +43,10 @@ type Store struct {
 	Queue riverdriver.Driver[*sql.Tx]
 
 	writer, reader *sql.DB
-	listeners      *pgxpool.Pool
-	blobs          blobs
+	// writes and reads hold statements that SQLite has compiled, by their text. pgx keeps its own.
+	writes, reads map[string]*sql.Stmt
+	listeners     *pgxpool.Pool
+	blobs         blobs
 }
 
 // The errors that callers tell apart.
@@ -105,7 +107,27 @@ func (s *Store) openSQLite(ctx context.Context) (err error) {
 	s.reader.SetMaxOpenConns(4)
 	s.reader.SetMaxIdleConns(4)
 	s.Queue = polled{riversqlite.New(s.writer)}
-	return s.migrate(ctx, goose.DialectSQLite3)
+	if err := s.migrate(ctx, goose.DialectSQLite3); err != nil {
+		return err
+	}
+	if s.writes, err = prepare(ctx, s.writer, selectSample); err != nil {
+		return err
+	}
+	s.reads, err = prepare(ctx, s.reader, selectSample)
+	return err
+}
+
+// prepare compiles the queries that run several times for each sample. Closing db closes them.
+func prepare(ctx context.Context, db *sql.DB, queries ...string) (map[string]*sql.Stmt, error) {
+	statements := map[string]*sql.Stmt{}
+	for _, query := range queries {
+		statement, err := db.PrepareContext(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		statements[query] = statement
+	}
+	return statements, nil
 }
 
 func (s *Store) openPostgres(ctx context.Context) error {
@@ -172,6 +194,7 @@ func (s *Store) Ping(ctx context.Context) error { return s.reader.PingContext(ct
 type Tx struct {
 	*sql.Tx
 	postgres bool
+	prepared map[string]*sql.Stmt
 }
 
 // Tx runs f in a transaction, which is durable once it returns nil.
@@ -181,7 +204,7 @@ func (s *Store) Tx(ctx context.Context, f func(Tx) error) error {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // after a commit there is nothing to undo
-	if err := f(Tx{Tx: tx, postgres: s.Database != ""}); err != nil {
+	if err := f(Tx{Tx: tx, postgres: s.Database != "", prepared: s.writes}); err != nil {
 		return err
 	}
 	return tx.Commit()
@@ -194,7 +217,7 @@ func (s *Store) snapshot(ctx context.Context, f func(Tx) error) error {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // there is nothing to undo
-	return f(Tx{Tx: tx, postgres: s.Database != ""})
+	return f(Tx{Tx: tx, postgres: s.Database != "", prepared: s.reads})
 }
 
 func (tx Tx) exec(ctx context.Context, query string, args ...any) error {
@@ -230,6 +253,9 @@ func (s *Store) query(ctx context.Context, query string, args ...any) (*sql.Rows
 }
 
 func (tx Tx) query(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	if statement := tx.prepared[query]; statement != nil {
+		return tx.StmtContext(ctx, statement).QueryContext(ctx, args...)
+	}
 	return tx.QueryContext(ctx, query, args...)
 }
 
