@@ -17,3 +17,6 @@ var file string
 
 // Load decodes the built-in model.
 func Load() (*model.Model, error) { return model.Read(strings.NewReader(file), int64(len(file))) }
+
+// File returns the built-in model's file.
+func File() []byte { return []byte(file) }

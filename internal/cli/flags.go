@@ -98,10 +98,15 @@ func (f *modelFlags) add(c *cobra.Command) {
 
 // loadModel reads a model file or, for "" and for "starter" where no such file exists, the built-in model.
 func loadModel(path string) (*model.Model, error) {
-	if _, err := os.Stat(path); path == "" || path == starter.Name && err != nil {
+	if isStarter(path) {
 		return starter.Load()
 	}
 	return model.Load(path)
+}
+
+func isStarter(path string) bool {
+	_, err := os.Stat(path)
+	return path == "" || path == starter.Name && err != nil
 }
 
 func (f *modelFlags) open() (*model.Classifier, error) {

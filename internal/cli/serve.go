@@ -13,7 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/malkin-project/malkin/internal/model"
 	"github.com/malkin-project/malkin/internal/service"
+	"github.com/malkin-project/malkin/starter"
 )
 
 // periodFlag adds a duration that may also be given in days.
@@ -103,10 +105,21 @@ func (a *app) serveCommand() *cobra.Command {
 		if config.Token = strings.TrimSpace(os.Getenv("MALKIN_TOKEN")); config.Listen == "" {
 			return errors.New("--listen cannot be empty; malkin worker runs without a server")
 		} else if *path != "" {
-			config.Model, err = loadModel(*path)
+			config.ModelFile, err = readModelFile(*path)
 		}
 		return err
 	})
+}
+
+// readModelFile returns the bytes of the model that [loadModel] would read.
+func readModelFile(path string) ([]byte, error) {
+	if isStarter(path) {
+		return starter.File(), nil
+	}
+	if _, err := model.Load(path); err != nil { // whose errors name the file
+		return nil, err
+	}
+	return os.ReadFile(path)
 }
 
 func (a *app) workerCommand() *cobra.Command {

@@ -237,7 +237,7 @@ func TestLimits(t *testing.T) {
 		c.expect(http.StatusAccepted, "POST samples", form{{"a", strings.Repeat("a", 1000)}})
 		c.expect(http.StatusAccepted, "POST samples", form{{"b", "b"}})
 		c.expect(http.StatusTooManyRequests, "POST samples", form{{"c", "c"}})
-		if n := len(fetch[store.Page](c, "GET samples", nil).Samples); n != 2 || len(kit.Must(os.ReadDir(filepath.Join(st.Dir, "incoming")))) > 0 {
+		if n := len(fetch[store.Page](c, "GET samples", nil).Samples); n != 2 || len(kit.Must(os.ReadDir(filepath.Join(st.Dir, "incoming", "0")))) > 0 {
 			t.Errorf("%d samples were kept, or a temporary file", n)
 		}
 	})

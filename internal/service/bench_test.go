@@ -23,7 +23,7 @@ func uploader(b *testing.B) func(i int) {
 	transport := http.DefaultTransport.(*http.Transport)
 	transport.MaxIdleConnsPerHost = 64
 	c := start(b, store.Config{Dir: b.TempDir()}, func(c *service.Config) {
-		c.Model, c.Jobs.Workers = kit.Must(starter.Load()), 4*runtime.GOMAXPROCS(0)
+		c.ModelFile, c.Jobs.Workers = starter.File(), 4*runtime.GOMAXPROCS(0)
 	})
 	return func(i int) {
 		if status, reply, err := c.try("POST samples?wait=true", form{{"load", fmt.Sprintf("%s%d", program, i)}}); status != http.StatusOK {

@@ -88,7 +88,7 @@ func TestAnIncompleteResultIsAnalysedAgain(t *testing.T) {
 
 		// A new model that lacks the password does not take the archive out of quarantine.
 		file, _ := variant("next", func(*model.Model) {})
-		c := start(t, st, func(c *service.Config) { c.Model = kit.Must(model.Read(bytes.NewReader(file), int64(len(file)))) })
+		c := start(t, st, func(c *service.Config) { c.ModelFile = file })
 		for range 2 {
 			if x := c.analyse("locked.zip", locked); x.Action != result.Quarantine || x.Status != result.Partial || x.MemberCount != 2 {
 				t.Errorf("under a new model: %s and %s, with %d members", x.Action, x.Status, x.MemberCount)
@@ -111,7 +111,7 @@ func TestAQueuedFileShowsNoOldPass(t *testing.T) {
 		file, _ := variant("next", func(*model.Model) {})
 		c = start(t, st, func(c *service.Config) {
 			c.Jobs.Workers = 0
-			c.Model = kit.Must(model.Read(bytes.NewReader(file), int64(len(file))))
+			c.ModelFile = file
 		})
 		for data, action := range want {
 			c.expect(http.StatusAccepted, "POST samples", form{{"a", data}})

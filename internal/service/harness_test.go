@@ -54,6 +54,13 @@ var trained = sync.OnceValues(func() (*model.Model, string) {
 	return m, data
 })
 
+// modelFile encodes a model. It writes to a copy, as tests share the model.
+func modelFile(m *model.Model) []byte {
+	var file bytes.Buffer
+	kit.Check(new(*m).Write(&file))
+	return file.Bytes()
+}
+
 // sample returns a made-up sample that the model has not seen.
 func sample(family string, i int) []byte {
 	data, _ := kit.Sample(family, 1000+i)
@@ -104,7 +111,8 @@ type client struct {
 // start runs the service until the test ends or stop is called.
 func start(t testing.TB, st store.Config, adjust ...func(*service.Config)) *client {
 	c, ready := configure(st), make(chan service.Addresses, 1)
-	c.Model, _ = trained()
+	m, _ := trained()
+	c.ModelFile = modelFile(m)
 	c.Log, c.Ready = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})), func(at service.Addresses) { ready <- at }
 	for _, f := range adjust {
 		f(&c)

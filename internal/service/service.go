@@ -13,12 +13,10 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/malkin-project/malkin/internal/model"
 	"github.com/malkin-project/malkin/internal/service/clamd"
 	"github.com/malkin-project/malkin/internal/service/jobs"
 	"github.com/malkin-project/malkin/internal/service/store"
@@ -30,9 +28,9 @@ import (
 type Config struct {
 	Store store.Config
 	Jobs  jobs.Config
-	// Model goes live if the service has never had it.
-	Model *model.Model
-	Log   *slog.Logger
+	// ModelFile is the content of a model's file, which goes live if the service has never had it.
+	ModelFile []byte
+	Log       *slog.Logger
 
 	// Listen is the HTTP address. Without one, the process is only a worker.
 	Listen          string
@@ -73,15 +71,10 @@ func (c *Config) check() (err error) {
 			return fmt.Errorf("--training-data: %w", err)
 		}
 	}
-	data, _ := filepath.Abs(c.Store.Dir) // without a working folder, Abs fails below too
 	for i, dir := range c.Watch {
-		if dir, err = filepath.EvalSymlinks(dir); err == nil {
-			c.Watch[i], err = filepath.Abs(dir)
-		}
+		c.Watch[i], err = watchedFolder(dir, c.Store)
 		if err != nil {
 			return fmt.Errorf("--watch: %w", err)
-		} else if inside, err := filepath.Rel(c.Watch[i], data); err == nil && filepath.IsLocal(inside) {
-			return errors.New("the data folder cannot lie in a watched folder")
 		}
 	}
 	return nil
@@ -102,7 +95,7 @@ func Run(ctx context.Context, c Config) error {
 		return err
 	}
 	if c.Listen != "" { // a worker waits for a server to say which model it is
-		err = s.Install(ctx, c.Model, starter.Load)
+		err = s.Install(ctx, c.ModelFile, starter.File)
 	}
 	if err == nil {
 		err = s.Start(ctx)
@@ -169,7 +162,8 @@ func (c *Config) serve(ctx context.Context, s *jobs.Service) error {
 		running.Go(func() { server.Serve(ctx, clamdListener) })
 	}
 	for _, dir := range c.Watch {
-		running.Go(func() { (&watch.Folder{Service: s, Path: dir, Settle: c.Settle}).Run(ctx) })
+		folder := &watch.Folder{Path: dir, Settle: c.Settle, Submit: s.Submit, Records: s.Store, Log: c.Log}
+		running.Go(func() { folder.Run(ctx) })
 	}
 	server := &http.Server{
 		Handler: c.handler(s), MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, WriteTimeout: 2*c.UploadTime + jobs.MaxWait,

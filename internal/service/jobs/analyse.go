@@ -57,7 +57,10 @@ func (w *analyser) Work(ctx context.Context, job *river.Job[analyseArgs]) error 
 	if errors.Is(err, store.ErrNotFound) {
 		working, cancel := context.WithDeadline(ctx, began.Add(w.Timeout(job)*2/3))
 		defer cancel()
-		found, err = s.carefully(working, x, job.Attempt > 1 || x.Crashes > 0, func() (finding, error) { return s.analyse(working, c, x) })
+		found, err = s.guardAgainstCrashes(working, job.JobRow, x, func() (store.Analysis, error) { return s.analyse(working, c, x) })
+		if errors.Is(err, errNotItsTurn) {
+			return river.JobSnooze(turnPause)
+		}
 		if err != nil && errors.Is(working.Err(), context.DeadlineExceeded) && job.Args.Slow {
 			found, err = failure(x, result.TooLarge, errors.New("its analysis ran out of time")), nil
 		} else if err != nil && errors.Is(working.Err(), context.DeadlineExceeded) {
@@ -79,9 +82,6 @@ func (w *analyser) Work(ctx context.Context, job *river.Job[analyseArgs]) error 
 	s.Metrics.analysis.Observe(time.Since(began).Seconds())
 	return nil
 }
-
-// A finding is what one analysis gives.
-type finding = store.Analysis
 
 func failure(x *store.Sample, status result.Status, cause error) store.Analysis {
 	r := result.New(x.Name, x.Size)

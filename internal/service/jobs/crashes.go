@@ -4,25 +4,37 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
+
+	"github.com/riverqueue/river/rivertype"
 
 	"github.com/malkin-project/malkin/internal/engine"
 	"github.com/malkin-project/malkin/internal/service/store"
 	"github.com/malkin-project/malkin/result"
 )
 
-// maxCrashes is how often a worker may die while it has a sample to itself.
-const maxCrashes = 2
+const (
+	// maxCrashes is how many more workers may die on a sample after the first.
+	maxCrashes = 3
+	// turnPause is how long a suspect goes back to the queue for, while another has its turn.
+	turnPause = time.Second
+)
 
-// carefully runs an analysis that might kill the process. After a worker's
-// death all its jobs are suspects, so each is retried alone, and counted
-// before it starts: only a sample that dies by itself, twice, is given up.
-func (s *Service) carefully(ctx context.Context, x *store.Sample, suspect bool, analyse func() (finding, error)) (found finding, err error) {
-	if !suspect {
-		s.alone.RLock()
-		defer s.alone.RUnlock()
-	} else {
-		s.alone.Lock()
-		defer s.alone.Unlock()
+var errNotItsTurn = errors.New("another sample that may kill workers is being analysed")
+
+// guardAgainstCrashes runs an analysis that might panic, or kill the process.
+//
+// After a worker's death all its samples are suspects, and each further try is counted before it starts.
+// Most deaths are no sample's doing, so the first try is like any other. Those that see a second death
+// take turns, so that the guilty one does not count against the rest. Other samples never wait for them.
+func (s *Service) guardAgainstCrashes(ctx context.Context, job *rivertype.JobRow, x *store.Sample, analyse func() (store.Analysis, error)) (found store.Analysis, err error) {
+	if x.Crashes > 0 {
+		if !s.suspectsTurn.TryLock() {
+			return found, errNotItsTurn
+		}
+		defer s.suspectsTurn.Unlock()
+	}
+	if x.Crashes > 0 || wasRescued(job) {
 		crashes, err := s.Store.Suspect(ctx, x.SHA256, +1)
 		if err != nil {
 			return found, err

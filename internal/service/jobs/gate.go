@@ -1,8 +1,10 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/malkin-project/malkin/internal/model"
 	"github.com/malkin-project/malkin/internal/progress"
 	"github.com/malkin-project/malkin/internal/service/store"
+	"github.com/malkin-project/malkin/internal/train"
 )
 
 // What a new model may lose against the live one, as shares of the held-out samples.
@@ -37,7 +40,40 @@ func (s *Service) gate(ctx context.Context, old *model.Classifier, candidate *mo
 		}
 	}
 	state, report = compare(old.Model, outcomes[0], outcomes[1])
-	return state, report, nil
+	conclusion := conclusions[state]
+	if old.Quarantine != nil && candidate.Quarantine == nil {
+		report = append(report, whyNoQuarantine(candidate, outcomes[1]))
+		if state == store.Live {
+			state = store.Waiting
+			conclusion = "It would turn quarantine off, so it waits for an admin."
+		}
+	}
+	return state, append(report, conclusion), nil
+}
+
+var conclusions = map[string]string{
+	store.Live:     "It passed the gate.",
+	store.Rejected: "It failed the gate.",
+	store.Waiting:  "The gate could not test it, so it waits for an admin.",
+}
+
+// whyNoQuarantine says why a model has no false-positive bound, and what would give it one.
+func whyNoQuarantine(m *model.Model, tested []evaluate.Outcome) string {
+	limit := cmp.Or(m.Card.MaxFalsePositives, train.DefaultMaxFalsePositives)
+	needed := int(math.Ceil(math.Log(0.05) / math.Log1p(-limit))) // for 95% confidence, with no error
+	var clean, named int
+	for _, o := range tested {
+		if o.Truth >= len(m.Classes) || m.Classes[o.Truth].Role == model.Family {
+			continue
+		}
+		clean++
+		if o.Named {
+			named++
+		}
+	}
+	return fmt.Sprintf("Unlike the live model, it never quarantines. Showing that at most %.2f%% of clean files are named "+
+		"takes %d distinct held-out ones with no error; it had %d, copies included, and named %d. "+
+		"Add clean files to --training-data, or label more as benign, and retrain.", 100*limit, needed, clean, named)
 }
 
 func compare(old *model.Model, before, after []evaluate.Outcome) (state string, report []string) {
@@ -83,7 +119,5 @@ func compare(old *model.Model, before, after []evaluate.Outcome) (state string, 
 			state = store.Waiting
 		}
 	}
-	return state, append(report, map[string]string{
-		store.Live: "It passed the gate.", store.Rejected: "It failed the gate.", store.Waiting: "The gate could not test it, so it waits for an admin.",
-	}[state])
+	return state, report
 }

@@ -2,8 +2,10 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"sync"
@@ -41,6 +43,9 @@ type Config struct {
 	RetrainEvery time.Duration
 	// ManualPromotion leaves even a model that passes the regression gate to an admin.
 	ManualPromotion bool
+
+	// Lease is how long a job must go without a heartbeat to be taken from its worker. At 0 it is 30 seconds.
+	Lease time.Duration
 }
 
 // Service is one process's handle on the triage service.
@@ -54,8 +59,11 @@ type Service struct {
 	models  models
 	waiters waiters
 	depth   depth
-	// alone is held for writing by an analysis that may be the one that kills workers.
-	alone      sync.RWMutex
+	running runningJobs
+	// suspectsTurn is held by an analysis that may be the one that kills workers.
+	suspectsTurn sync.Mutex
+	// stopChores ends the heartbeat and the housekeeping.
+	stopChores func()
 	explaining chan struct{}
 }
 
@@ -67,13 +75,14 @@ const (
 	webhookQueue  = "webhooks"
 )
 
-// quickLimit is the time for a job on the quick queue, and so how soon River takes a job back from a worker that died.
+// quickLimit is the time for a job on the quick queue.
 const quickLimit = 15 * time.Second
 
 // New prepares the service. It works on nothing until Start.
 func New(st *store.Store, c Config, log *slog.Logger) (*Service, error) {
 	s := &Service{Store: st, Settings: c, Log: log, explaining: make(chan struct{}, 2)}
 	s.Metrics = newMetrics(s)
+	s.running.jobs = map[*rivertype.JobRow]bool{}
 	workers := river.NewWorkers()
 	river.AddWorker(workers, &analyser{s: s})
 	river.AddWorker(workers, &trainer{s: s})
@@ -82,7 +91,7 @@ func New(st *store.Store, c Config, log *slog.Logger) (*Service, error) {
 	config := &river.Config{
 		Workers: workers, Logger: slog.New(quieter{log.Handler()}), RetryPolicy: backOff{},
 		// A sample outlasts any outage; one that kills workers is stopped by its own count.
-		MaxAttempts: 30_000, JobTimeout: quickLimit, RescueStuckJobsAfter: quickLimit,
+		MaxAttempts: 30_000, JobTimeout: quickLimit, Middleware: []rivertype.Middleware{&s.running},
 		FetchCooldown: time.Millisecond, FetchPollInterval: 5 * time.Millisecond, CompletedJobRetentionPeriod: time.Minute,
 	}
 	if st.Database != "" {
@@ -122,16 +131,49 @@ func (d onTheClock) Next(now time.Time) time.Time {
 	return now.Truncate(time.Duration(d)).Add(time.Duration(d))
 }
 
-// Start begins work on the queues, if this process has workers.
+// Start begins the housekeeping and, if this process has workers, work on the queues.
 func (s *Service) Start(ctx context.Context) error {
-	if s.Settings.Workers == 0 {
-		return nil
+	ctx = context.WithoutCancel(ctx)
+	if s.Settings.Workers > 0 {
+		if err := s.queue.Start(ctx); err != nil {
+			return err
+		}
 	}
-	return s.queue.Start(context.WithoutCancel(ctx))
+	ctx, cancel := context.WithCancel(ctx)
+	var chores sync.WaitGroup
+	s.stopChores = func() {
+		cancel()
+		chores.Wait()
+	}
+	chores.Go(func() { s.repeat(ctx, "housekeeping", time.Minute, s.keepHouse) })
+	if s.Settings.Workers > 0 {
+		beat := cmp.Or(s.Settings.Lease, defaultLease) / beatsPerLease
+		chores.Go(func() { s.repeat(ctx, "the heartbeat", beat, (&rescuer{s: s}).beatAndRescue) })
+	}
+	return nil
+}
+
+// repeat does a chore now, and again after each pause, until ctx is done.
+func (s *Service) repeat(ctx context.Context, what string, pause time.Duration, chore func(context.Context) error) {
+	for ctx.Err() == nil {
+		if err := chore(ctx); err != nil && ctx.Err() == nil {
+			s.Log.Warn(what+" failed, and will be tried again", "error", err)
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// keepHouse deletes what dead processes and failed deletions left behind.
+func (s *Service) keepHouse(ctx context.Context) error {
+	return errors.Join(s.Store.SweepIncoming(), s.Store.DeleteLooseBlobs(ctx, time.Now()))
 }
 
 // Stop lets running jobs finish until ctx is done, and then hands them back to the queue.
 func (s *Service) Stop(ctx context.Context) error {
+	defer s.stopChores()
 	if s.Settings.Workers == 0 || s.queue.Stop(ctx) == nil {
 		return nil
 	}

@@ -2,12 +2,10 @@ package jobs
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
 	"github.com/malkin-project/malkin/internal/model"
-	"github.com/malkin-project/malkin/internal/service/store"
 )
 
 // models keeps classifiers ready, and knows which one is live.
@@ -112,36 +110,4 @@ func (s *Service) load(ctx context.Context, id string) (*model.Classifier, error
 		return nil, err
 	}
 	return m.Open(s.Settings.Device)
-}
-
-// Install gives the service its model at the start. One that the operator names
-// goes live the first time only, so that a restart undoes no promotion. The fallback is for a service that has none.
-func (s *Service) Install(ctx context.Context, named *model.Model, fallback func() (*model.Model, error)) error {
-	_, err := s.Store.LiveModel(ctx)
-	none := errors.Is(err, store.ErrNotFound)
-	if err != nil && !none {
-		return err
-	}
-	if named == nil && none {
-		if named, err = fallback(); err != nil {
-			return err
-		}
-	}
-	if named != nil {
-		err := s.Store.AddModel(ctx, "operator", named, store.Waiting, "Given when the service started.")
-		if err == nil || errors.Is(err, store.ErrConflict) && none {
-			err = s.Promote(ctx, "operator", named.ID(), "")
-		}
-		// Of servers that start together, all but one fail to promote.
-		if _, liveErr := s.Store.LiveModel(ctx); err != nil && !errors.Is(err, store.ErrConflict) && (!none || liveErr != nil) {
-			return err
-		}
-	}
-	c, release, err := s.live(ctx)
-	if err != nil {
-		return err
-	}
-	defer release()
-	s.Log.Info("the live model", "model", c.ID(), "quarantines", c.Quarantine != nil)
-	return nil
 }

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -99,16 +100,21 @@ func (s *Service) retrain(ctx context.Context, actor string) (outcome string, er
 		stored = store.Waiting
 	}
 	report = append([]string{fmt.Sprintf("Fine-tuned from %s on %d labelled samples.", old.ID(), set.Sources[0].Samples)}, report...)
-	if err := s.Store.AddModel(ctx, actor, trained.Model, stored, report...); err != nil {
+	var file bytes.Buffer
+	if err := trained.Model.Write(&file); err != nil {
+		return "", err
+	}
+	id, err := s.addModel(ctx, actor, file.Bytes(), stored, report...)
+	if err != nil {
 		return "", err
 	}
 	if state == store.Live && !s.Settings.ManualPromotion {
 		// An admin who changed the model meanwhile has the last word.
-		if err := s.Promote(ctx, "gate", trained.Model.ID(), old.ID()); err == nil {
+		if err := s.Promote(ctx, "gate", id, old.ID()); err == nil {
 			stored = store.Live
 		} else if !errors.Is(err, store.ErrConflict) {
 			return "", err
 		}
 	}
-	return trained.Model.ID() + " is " + stored, nil
+	return id + " is " + stored, nil
 }

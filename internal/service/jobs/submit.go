@@ -103,9 +103,8 @@ func (s *Service) admit(ctx context.Context, x *store.Sample, staged *store.Stag
 	if queued {
 		s.depth.add()
 	}
-	// A commit that reports an error may still have happened on a server, but not in SQLite.
-	if err == nil && !kept || err != nil && s.Store.Database == "" {
-		_ = s.Store.DeleteBlob(ctx, x.Blob) // if this fails, a copy that nothing refers to takes up room
+	if err != nil || !kept {
+		_ = s.Store.DiscardBlob(ctx, x.Blob) // or else the housekeeping does
 	}
 	if err != nil {
 		return nil, err

@@ -12,7 +12,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/malkin-project/malkin/internal/durable"
 	"github.com/malkin-project/malkin/internal/intake"
@@ -34,27 +33,14 @@ type blobs interface {
 	delete(ctx context.Context, key string) error
 }
 
-func openBlobs(ctx context.Context, c Config) (blobs, error) {
+func openBlobs(ctx context.Context, c Config, scratch string) (blobs, error) {
 	if c.Bucket != "" {
-		return openBucket(ctx, c)
+		return openBucket(ctx, c, scratch)
 	}
-	return folder(filepath.Join(c.Dir, "blobs")), nil
+	return folder(c.blobFolder()), nil
 }
 
-func (c Config) incoming() string { return filepath.Join(c.Dir, "incoming") }
-
-// TempDir makes a folder that a later start removes, should this process die first.
-func (s *Store) TempDir() (string, error) { return os.MkdirTemp(s.incoming(), "") }
-
-// sweepIncoming removes what dead processes left. Live ones may share the folder, so it spares what is recent.
-func (s *Store) sweepIncoming() {
-	entries, _ := os.ReadDir(s.incoming()) // what stays only takes up room
-	for _, e := range entries {
-		if info, err := e.Info(); err == nil && time.Since(info.ModTime()) > 24*time.Hour {
-			_ = os.RemoveAll(filepath.Join(s.incoming(), e.Name()))
-		}
-	}
-}
+func (c Config) blobFolder() string { return filepath.Join(c.Dir, "blobs") }
 
 // Staged is content on its way into the store.
 type Staged struct {
@@ -65,7 +51,7 @@ type Staged struct {
 
 // Stage encodes what write produces into a temporary file. The caller must Discard it.
 func (s *Store) Stage(write func(io.Writer) error) (*Staged, error) {
-	f, err := os.CreateTemp(s.incoming(), "")
+	f, err := os.CreateTemp(s.scratch, "")
 	if err != nil {
 		return nil, err
 	}
@@ -102,15 +88,12 @@ func (m *masking) Write(p []byte) (int, error) {
 // Discard removes the temporary file, if it is still there.
 func (s *Staged) Discard() { _, _ = s.file.Close(), os.Remove(s.file.Name()) }
 
-// PutSample stores a sample durably, and returns its key. No two calls
-// share a key, so removing old bytes can never take away ones just sent again.
+// PutSample stores a sample durably, and returns its key, which is loose until [Tx.Admit] keeps it.
+// No two calls share a key, so removing old bytes can never take away ones just sent again.
 func (s *Store) PutSample(ctx context.Context, staged *Staged) (key string, err error) {
 	key = fmt.Sprintf("samples/%.2s/%[1]s.%.8s", staged.SHA256, rand.Text())
-	return key, s.blobs.put(ctx, key, staged.file)
+	return key, s.putBlob(ctx, key, staged)
 }
-
-// DeleteBlob removes stored bytes.
-func (s *Store) DeleteBlob(ctx context.Context, key string) error { return s.blobs.delete(ctx, key) }
 
 // ErrGone reports bytes that the store does not have.
 var ErrGone = fmt.Errorf("%w: its bytes are no longer stored", ErrNotFound)
@@ -208,4 +191,9 @@ func makeDurably(dir string) error {
 
 func (f folder) get(_ context.Context, key string) (*os.File, error) { return os.Open(f.path(key)) }
 
-func (f folder) delete(_ context.Context, key string) error { return os.Remove(f.path(key)) }
+func (f folder) delete(_ context.Context, key string) error {
+	if err := os.Remove(f.path(key)); err != nil {
+		return err
+	}
+	return durable.SyncDir(filepath.Dir(f.path(key)))
+}

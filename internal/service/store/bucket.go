@@ -20,7 +20,7 @@ type bucket struct {
 	name, prefix, scratch string
 }
 
-func openBucket(ctx context.Context, c Config) (blobs, error) {
+func openBucket(ctx context.Context, c Config, scratch string) (blobs, error) {
 	u, err := url.Parse(c.Bucket)
 	if err != nil || u.Scheme != "s3" || u.Host == "" {
 		return nil, errors.New("the bucket must be s3://NAME, with ?endpoint=URL for a server other than Amazon's")
@@ -29,7 +29,7 @@ func openBucket(ctx context.Context, c Config) (blobs, error) {
 	if err != nil || endpoint.Host == "" {
 		return nil, errors.New("the bucket's endpoint must be a URL such as http://127.0.0.1:8333")
 	}
-	b := &bucket{name: u.Host, prefix: path.Clean("/" + u.Path)[1:], scratch: c.incoming()}
+	b := &bucket{name: u.Host, prefix: path.Clean("/" + u.Path)[1:], scratch: scratch}
 	b.client, err = minio.New(endpoint.Host, &minio.Options{
 		Creds:  credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}}),
 		Secure: endpoint.Scheme == "https", Region: cmp.Or(u.Query().Get("region"), os.Getenv("AWS_REGION")), MaxRetries: 4,
@@ -74,5 +74,8 @@ func (b *bucket) get(ctx context.Context, key string) (*os.File, error) {
 }
 
 func (b *bucket) delete(ctx context.Context, key string) error {
-	return b.client.RemoveObject(ctx, b.name, path.Join(b.prefix, key), minio.RemoveObjectOptions{})
+	name := path.Join(b.prefix, key)
+	// A large upload that was killed leaves its parts. Not every account may list those, and the object matters more.
+	_ = b.client.RemoveIncompleteUpload(ctx, b.name, name)
+	return b.client.RemoveObject(ctx, b.name, name, minio.RemoveObjectOptions{})
 }

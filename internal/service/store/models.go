@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"time"
-
-	"github.com/malkin-project/malkin/internal/model"
 )
 
 // The states of a model.
@@ -49,22 +47,40 @@ func (s *Store) LiveModel(ctx context.Context) (Model, error) {
 
 func modelKey(id string) string { return "models/" + hashed(id) }
 
-// AddModel stores a model. It fails with ErrConflict if the service has it already.
-func (s *Store) AddModel(ctx context.Context, actor string, m *model.Model, state string, report ...string) error {
-	if err := m.CheckFiles(); err != nil {
-		return fmt.Errorf("%w: %w", ErrInvalid, err)
+// AddModel stores a model's ID, state, classes and report, and its file.
+// It fails with ErrConflict if the service has the model already, and then keeps the file only if its own is gone.
+func (s *Store) AddModel(ctx context.Context, actor string, m Model, file []byte) error {
+	known := fmt.Errorf("%w: the service has model %s already", ErrConflict, m.ID)
+	_, err := one(ctx, s, "model", itself[string], `SELECT id FROM models WHERE id = $1`, clean(m.ID))
+	isNew := errors.Is(err, ErrNotFound)
+	if err != nil && !isNew {
+		return err
 	}
-	staged, err := s.Stage(m.Write)
+	if !isNew {
+		_, closer, err := s.OpenModel(ctx, m.ID)
+		if err == nil {
+			_ = closer.Close()
+			return known
+		}
+		if !errors.Is(err, ErrGone) {
+			return err
+		}
+	}
+	staged, err := s.Stage(func(w io.Writer) error {
+		_, err := w.Write(file)
+		return err
+	})
 	if err != nil {
 		return err
 	}
 	defer staged.Discard()
-	if err := s.blobs.put(ctx, modelKey(m.ID()), staged.file); err != nil {
+	// It is not listed as loose: its key is its name, so a deletion could hit the same model added again.
+	if err := s.blobs.put(ctx, modelKey(m.ID), staged.file); err != nil {
 		return err
 	}
-	return s.decide(ctx, Event{Actor: actor, Event: "model-add", Subject: m.ID(), Detail: state}, fmt.Errorf("%w: the service has model %s already", ErrConflict, m.ID()),
+	return s.decide(ctx, Event{Actor: actor, Event: "model-add", Subject: m.ID, Detail: m.State}, known,
 		`INSERT INTO models (id, state, created, classes, report) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (id) DO NOTHING`,
-		clean(m.ID()), state, time.Now().UnixMilli(), encode(m.ClassNames()), encode(report))
+		clean(m.ID), m.State, time.Now().UnixMilli(), encode(m.Classes), encode(m.Report))
 }
 
 // OpenModel returns a model's file.

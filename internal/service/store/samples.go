@@ -149,15 +149,15 @@ func (tx Tx) Admit(ctx context.Context, x *Sample, model string) (kept, queue bo
 	err = tx.change(ctx, ErrConflict, `INSERT INTO samples (sha256, name, size, source, received, blob, state) VALUES ($1, $2, $3, $4, $5, $6, 'queued')
 		ON CONFLICT (sha256) DO NOTHING`, x.SHA256, clean(x.Name), x.Size, clean(x.Source), x.Received.UnixMilli(), x.Blob)
 	if err == nil {
+		if err := tx.keepBlob(ctx, x.Blob); err != nil {
+			return false, false, err
+		}
 		return true, true, tx.reindex(ctx, x.SHA256)
 	}
 	if !errors.Is(err, ErrConflict) {
 		return false, false, err
 	}
-	// Bytes that come back start their retention afresh, and replace those of a failed sample.
-	err = tx.exec(ctx, `UPDATE samples SET received = CASE WHEN blob = '' THEN $3 ELSE received END,
-		blob = CASE WHEN blob = '' OR state = 'failed' THEN $2 ELSE blob END
-		WHERE sha256 = $1`, x.SHA256, x.Blob, x.Received.UnixMilli())
+	kept, err = tx.replaceBlob(ctx, x)
 	if err != nil {
 		return false, false, err
 	}
@@ -165,7 +165,6 @@ func (tx Tx) Admit(ctx context.Context, x *Sample, model string) (kept, queue bo
 	if err != nil {
 		return false, false, err
 	}
-	kept = known.Blob == x.Blob
 	if !known.NeedsAnalysis(model) {
 		return kept, false, nil
 	}

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
@@ -47,6 +48,9 @@ type Store struct {
 	writes, reads map[string]*sql.Stmt
 	listeners     *pgxpool.Pool
 	blobs         blobs
+	// scratch is this process's folder for temporary files.
+	scratch     string
+	scratchLock *flock.Flock
 }
 
 // The errors that callers tell apart.
@@ -64,14 +68,14 @@ var migrations embed.FS
 // Open connects, and brings the schema up to date.
 func Open(ctx context.Context, c Config) (*Store, error) {
 	s := &Store{Config: c}
-	err := os.MkdirAll(s.incoming(), 0o700)
+	err := s.claimScratch()
 	if err == nil {
-		s.blobs, err = openBlobs(ctx, c)
+		s.blobs, err = openBlobs(ctx, c, s.scratch)
 	}
 	if err != nil {
+		s.Close()
 		return nil, err
 	}
-	s.sweepIncoming()
 	if c.Database == "" {
 		err = s.openSQLite(ctx)
 	} else {
@@ -184,6 +188,10 @@ func (s *Store) Close() {
 	}
 	if s.listeners != nil {
 		s.listeners.Close()
+	}
+	if s.scratchLock != nil {
+		_ = os.RemoveAll(s.scratch) // or else the next sweep does
+		_ = s.scratchLock.Close()
 	}
 }
 

@@ -4,52 +4,85 @@ package watch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/malkin-project/malkin/internal/durable"
 	"github.com/malkin-project/malkin/internal/service/jobs"
 	"github.com/malkin-project/malkin/internal/service/store"
-	"github.com/malkin-project/malkin/result"
 )
+
+// Records is what a watcher uses of the store.
+type Records interface {
+	Sample(ctx context.Context, sha256 string) (*store.Sample, error)
+	OpenSample(ctx context.Context, x *store.Sample) (*io.SectionReader, io.Closer, error)
+	Quarantined(ctx context.Context, hashes []string) ([]string, error)
+	RecordRemoval(ctx context.Context, r store.Removal, blob string) error
+	RemovalsToUndo(ctx context.Context, dir string) ([]store.Removal, error)
+	RecordRestore(ctx context.Context, r store.Removal, at string) error
+}
 
 // Folder watches one folder and those below it. It polls, which also works on network shares.
 type Folder struct {
-	*jobs.Service
 	// Path is absolute.
 	Path string
 	// Settle is how long a file must stay unchanged to count as complete.
-	Settle time.Duration
+	Settle  time.Duration
+	Submit  func(ctx context.Context, name, source string, content io.Reader) (*store.Sample, error)
+	Records Records
+	Log     *slog.Logger
 
+	// realPath is where Path led at first.
+	realPath string
+	// files is keyed by names relative to Path.
 	files map[string]*entry
+	// problems has the last one logged for each name, so that it is not logged at every look.
+	problems       map[string]problem
+	failedRestores map[store.Removal]time.Time
 }
 
 // An entry is a file as it was last seen.
 type entry struct {
-	info   fs.FileInfo
-	since  time.Time
-	sha256 string // once it is submitted
-	done   bool
+	info fs.FileInfo
+	// due is when the file may next be acted on.
+	due      time.Time
+	sha256   string // once it is submitted
+	tooLarge bool
 }
 
-func unchanged(a, b fs.FileInfo) bool {
-	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
+type problem struct {
+	text string
+	last time.Time
 }
+
+const (
+	// retryPause is how long a file is left alone after it could not be read or moved.
+	retryPause = time.Minute
+	// unfinishedPatience is how many times longer a file must stay unchanged if its name says that it is unfinished.
+	unfinishedPatience = 20
+)
 
 // unfinished matches the names under which programs write a file before they rename it.
-var unfinished = regexp.MustCompile(`(?i)\.(part|partial|filepart|crdownload)$`)
+var unfinished = regexp.MustCompile(`(?i)\.(part|partial|filepart|crdownload)$|^` + regexp.QuoteMeta(durable.TempPrefix))
+
+func unchanged(a, b fs.FileInfo) bool {
+	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime()) && changeTime(a) == changeTime(b)
+}
 
 // Run watches until ctx is done.
 func (f *Folder) Run(ctx context.Context) {
-	for tick := time.Tick(min(max(f.Settle/4, 10*time.Millisecond), time.Second)); ctx.Err() == nil; {
-		if err := errors.Join(f.look(ctx), f.restore(ctx)); err != nil && ctx.Err() == nil {
-			f.Log.Warn("the watched folder will be tried again", "folder", f.Path, "error", err)
-		}
+	tick := time.Tick(min(max(f.Settle/4, 10*time.Millisecond), time.Second))
+	for ctx.Err() == nil {
+		f.look(ctx)
 		select {
 		case <-tick:
 		case <-ctx.Done():
@@ -57,113 +90,121 @@ func (f *Folder) Run(ctx context.Context) {
 	}
 }
 
-func (f *Folder) look(ctx context.Context) (last error) {
+// look makes one pass over the folder.
+func (f *Folder) look(ctx context.Context) {
+	if f.problems == nil {
+		f.problems = map[string]problem{}
+		f.failedRestores = map[store.Removal]time.Time{}
+	}
+	maps.DeleteFunc(f.problems, func(_ string, p problem) bool { return time.Since(p.last) > retryPause/2 })
+	root, err := f.openRoot()
+	if err != nil {
+		f.report(ctx, ".", fmt.Errorf("nothing is taken in until the folder is back: %w", err))
+		return
+	}
+	defer root.Close()
+	f.list(ctx)
+	submitted := map[string][]string{} // names, by hash
+	for name, e := range f.files {
+		if e.tooLarge || time.Now().Before(e.due) || ctx.Err() != nil {
+			continue
+		}
+		switch {
+		case strings.HasPrefix(filepath.Base(filepath.Dir(name)), asidePrefix): // a crash left it there
+			f.report(ctx, name, moveBack(root, name))
+		case e.sha256 == "":
+			f.report(ctx, name, f.submit(ctx, root, name, e))
+		default:
+			submitted[e.sha256] = append(submitted[e.sha256], name)
+		}
+	}
+	quarantined, err := f.Records.Quarantined(ctx, slices.Collect(maps.Keys(submitted)))
+	for _, sha256 := range quarantined {
+		for _, name := range submitted[sha256] {
+			f.report(ctx, name, f.quarantine(ctx, root, name, f.files[name]))
+		}
+	}
+	f.report(ctx, ".", errors.Join(err, f.restoreAll(ctx, root)))
+}
+
+func (f *Folder) openRoot() (*os.Root, error) {
+	realPath, err := filepath.EvalSymlinks(f.Path)
+	if err != nil {
+		return nil, err
+	}
+	if f.realPath != "" && f.realPath != realPath {
+		return nil, fmt.Errorf("it has become a link to %s", realPath)
+	}
+	f.realPath = realPath
+	return os.OpenRoot(realPath)
+}
+
+// report logs a problem with a file, if there is one and it is new.
+func (f *Folder) report(ctx context.Context, name string, err error) {
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	if f.problems[name].text != err.Error() {
+		f.Log.Warn("a problem in a watched folder", "path", filepath.Join(f.Path, name), "error", err)
+	}
+	f.problems[name] = problem{text: err.Error(), last: time.Now()}
+}
+
+// list brings f.files up to date.
+func (f *Folder) list(ctx context.Context) {
 	present := make(map[string]*entry, len(f.files))
-	_ = filepath.WalkDir(f.Path, func(path string, d fs.DirEntry, err error) error { // its only error is the context's
-		var info fs.FileInfo
-		if err == nil && d.Type().IsRegular() && !unfinished.MatchString(path) && !strings.HasPrefix(d.Name(), durable.TempPrefix) {
-			info, err = d.Info()
-		}
-		if info != nil {
-			e := f.files[path]
-			if e == nil || !unchanged(e.info, info) {
-				e = &entry{info: info, since: time.Now()}
-			}
-			if present[path] = e; !e.done && time.Since(e.since) >= f.Settle {
-				err = f.advance(ctx, path, e)
+	_ = filepath.WalkDir(f.realPath, func(path string, d fs.DirEntry, err error) error { // its only error is the context's
+		name, _ := filepath.Rel(f.realPath, path) // it was found under there
+		if err == nil && !d.IsDir() {
+			var e *entry
+			if e, err = f.entryFor(name, d); err == nil {
+				present[name] = e
 			}
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			last = err
+		if !errors.Is(err, fs.ErrNotExist) { // files come and go
+			f.report(ctx, name, err)
 		}
 		return ctx.Err()
 	})
 	f.files = present
-	return last
 }
 
-// advance submits a complete file, or acts on its result.
-func (f *Folder) advance(ctx context.Context, path string, e *entry) error {
-	if e.sha256 == "" {
-		return f.submit(ctx, path, e)
-	}
-	x, err := f.Store.Sample(ctx, e.sha256)
-	if err != nil || x.State == store.Queued {
-		return err
-	}
-	if x.Action == result.Quarantine {
-		// The file goes only once it is certain that it can be put back.
-		_, closer, err := f.Store.OpenSample(ctx, x)
-		if err != nil {
-			return err
-		}
-		_ = closer.Close()
-		if err := f.Store.Remove(ctx, store.Removal{Path: path, SHA256: x.SHA256, Mode: e.info.Mode().Perm()}); err != nil {
-			return err
-		}
-		if now, err := os.Lstat(path); err != nil || !unchanged(e.info, now) {
-			return err
-		} else if err := os.Remove(path); err != nil {
-			e.since = time.Now().Add(time.Minute)
-			return err
-		}
-	}
-	e.done = true
-	return nil
-}
-
-func (f *Folder) submit(ctx context.Context, path string, e *entry) error {
-	file, err := os.Open(path)
+func (f *Folder) entryFor(name string, d fs.DirEntry) (*entry, error) {
+	info, err := d.Info()
 	if err != nil {
-		e.since = time.Now().Add(time.Minute)
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, errors.New("it is not scanned, as it is not a regular file")
+	}
+	if e := f.files[name]; e != nil && unchanged(e.info, info) {
+		return e, nil
+	}
+	settle := f.Settle
+	if unfinished.MatchString(d.Name()) {
+		settle *= unfinishedPatience
+	}
+	return &entry{info: info, due: time.Now().Add(settle)}, nil
+}
+
+func (f *Folder) submit(ctx context.Context, root *os.Root, name string, e *entry) error {
+	file, info, err := openRegular(root, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		e.due = time.Now().Add(retryPause)
 		return err
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err != nil || !unchanged(e.info, info) || beingWritten(file) {
-		return err
+	if !unchanged(e.info, info) || beingWritten(file) {
+		return nil
 	}
-	name, _ := filepath.Rel(f.Path, path) // it was found under there
 	x, err := f.Submit(ctx, name, "watched folder", file)
 	if err != nil {
-		e.done = errors.Is(err, jobs.ErrTooLarge)
-		return &fs.PathError{Op: "submit", Path: path, Err: err}
+		e.tooLarge = errors.Is(err, jobs.ErrTooLarge)
+		return fmt.Errorf("it is not scanned: %w", err)
 	}
 	e.sha256 = x.SHA256
 	return nil
-}
-
-// restore puts back, byte for byte, the files whose samples were released.
-func (f *Folder) restore(ctx context.Context) error {
-	owed, err := f.Store.Owed(ctx, f.Path+string(filepath.Separator))
-	for _, r := range owed {
-		err = errors.Join(err, f.putBack(ctx, r))
-	}
-	return err
-}
-
-func (f *Folder) putBack(ctx context.Context, r store.Removal) error {
-	x, err := f.Store.Sample(ctx, r.SHA256)
-	if err != nil {
-		return err
-	}
-	data, closer, err := f.Store.OpenSample(ctx, x)
-	if err != nil {
-		return err
-	}
-	defer closer.Close()
-	path := r.Path
-	if _, err := os.Lstat(path); err == nil { // another file has taken its place
-		path += ".released-" + r.SHA256[:12]
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return err
-	}
-	err = durable.WriteAs(path, r.Mode, func(w io.Writer) error {
-		_, err := io.Copy(w, data)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return f.Store.Restored(ctx, r, path)
 }

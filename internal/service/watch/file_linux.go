@@ -2,7 +2,9 @@ package watch
 
 import (
 	"errors"
+	"io/fs"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,3 +18,6 @@ func beingWritten(f *os.File) bool {
 	}
 	return errors.Is(err, unix.EAGAIN)
 }
+
+// changeTime returns a file's ctime, which a writer cannot set back as it can the mtime.
+func changeTime(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Ctim.Nano() }
