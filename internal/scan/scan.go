@@ -65,22 +65,24 @@ func (s *Scanner) File(ctx context.Context, f *intake.File) *result.Result {
 }
 
 func (s *Scanner) classify(ctx context.Context, f *intake.File, r *result.Result) (err error) {
-	data, sum := f.Reader(ctx), sha256.New()
-	tee, depth, addHashes := io.Writer(sum), facts.Glance, func(*result.Facts) {}
+	data := f.Reader(ctx)
+	tee, depth, addHashes := io.Discard, facts.Glance, func(*result.Facts) {}
 	if s.Facts {
 		tee, addHashes = facts.Hashes(f.Size)
-		tee, depth = io.MultiWriter(sum, tee), facts.Structure
+		depth = facts.Structure
 	}
 	var v *view.Views
+	var sum [sha256.Size]byte
 	if r.Status == result.OK || r.Status == result.Partial {
-		v, err = view.Render(data, f.Size, s.Classifier.Width, tee)
-	} else {
-		_, err = io.Copy(tee, data)
-	}
-	if err != nil {
+		v, err = view.Read(data, f.Size, s.Classifier.Width, tee)
+		if err != nil {
+			return err
+		}
+		sum = v.SHA256
+	} else if sum, err = hashFile(data, tee); err != nil {
 		return err
 	}
-	r.SHA256 = hex.EncodeToString(sum.Sum(nil))
+	r.SHA256 = hex.EncodeToString(sum[:])
 	report := facts.Read(data, f.Start, depth)
 	r.Warnings = report.Warnings
 	if s.Facts {
@@ -109,4 +111,11 @@ func (s *Scanner) classify(ctx context.Context, f *intake.File, r *result.Result
 		s.Annotate(ctx, f, r)
 	}
 	return nil
+}
+
+// hashFile returns the SHA-256 of a file, and writes its bytes to tee.
+func hashFile(data io.Reader, tee io.Writer) ([sha256.Size]byte, error) {
+	sum := sha256.New()
+	_, err := io.Copy(io.MultiWriter(sum, tee), data)
+	return [sha256.Size]byte(sum.Sum(nil)), err
 }

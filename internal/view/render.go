@@ -2,6 +2,7 @@ package view
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"math"
 	"slices"
 	"sync"
+
+	"github.com/malkin-project/malkin/internal/tokens"
 )
 
 const (
@@ -68,7 +71,24 @@ type workspace struct {
 
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
-// Render draws a file's three views in one pass and in constant memory.
+// Read is [Render], and adds the tokens and the SHA-256 of the whole file in the same pass.
+func Read(src io.ReaderAt, size int64, width RowWidth, tee io.Writer) (*Views, error) {
+	sum := sha256.New()
+	collector := tokens.NewCollector(size)
+	writers := []io.Writer{sum, collector}
+	if tee != nil {
+		writers = append(writers, tee)
+	}
+	v, err := Render(src, size, width, io.MultiWriter(writers...))
+	if err != nil {
+		return nil, err
+	}
+	v.Tokens = collector.Tokens()
+	v.SHA256 = [sha256.Size]byte(sum.Sum(nil))
+	return v, nil
+}
+
+// Render draws a file's three images in one pass and in constant memory.
 // Every byte of the file, padding included, is also written to tee, if there is one.
 func Render(src io.ReaderAt, size int64, width RowWidth, tee io.Writer) (*Views, error) {
 	l, err := Measure(src, size, width)

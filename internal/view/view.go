@@ -1,5 +1,5 @@
 // Package view turns a file into the three inert grey images that the networks
-// look at, and reads and writes those images.
+// look at and the tokens that the index does, and reads and writes those views.
 package view
 
 import (
@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/malkin-project/malkin/internal/tokens"
 )
 
 // Sides of the three square views, and their sizes in pixels.
@@ -30,9 +32,13 @@ type Views struct {
 	Plot, Head, Pairs []byte
 	// Width is how the plot was rendered, where that is known.
 	Width RowWidth
+	// Tokens is nil if they are not known.
+	Tokens *tokens.Tokens
+	// SHA256 is the hash of the sample itself, or zero if that is not known.
+	SHA256 [32]byte
 }
 
-// Complete reports whether all three views are there.
+// Complete reports whether all three images are there.
 func (v *Views) Complete() bool { return v.Head != nil && v.Pairs != nil }
 
 // Digest identifies a sample by its pixels, which a file shares with its rendered views.
