@@ -1,9 +1,9 @@
 package intake
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"path"
 	"strings"
@@ -11,123 +11,56 @@ import (
 	"github.com/malkin-project/malkin/result"
 )
 
-// A format is a kind of container. One without a list is recognised, but cannot be opened.
-type format struct {
-	name string
-	list func(*archive) error
-}
-
-type signature struct {
-	offset int
-	magic  string
-	format
-}
-
-// signatures is a function because listing a container leads back to it.
-func signatures() []signature {
-	return []signature{
-		{0, "PK\x03\x04", format{"zip", listZip}},
-		{0, "PK\x07\x08PK\x03\x04", format{"zip", listZip}},
-		{0, "7z\xbc\xaf\x27\x1c", format{"7z", listSevenZip}},
-		{0, "Rar!\x1a\x07", format{"rar", listRAR}},
-		{0, "\x1f\x8b\x08", format{"gzip", listCompressed(openGzip)}},
-		{4, "1AY&SY", format{"bzip2", listCompressed(openBzip2)}},
-		{0, "\xfd7zXZ\x00", format{"xz", listCompressed(openXZ)}},
-		{0, "\x28\xb5\x2f\xfd", format{"zstd", listCompressed(openZstd)}},
-		{tarMagicAt, tarMagic, format{"tar", func(a *archive) error { return a.tar(a.data) }}},
-		{0, "MSCF\x00\x00\x00\x00", format{name: "cab"}},
-		{0, "MSWIM\x00\x00\x00", format{name: "wim"}},
-		{0, "vhdxfile", format{name: "vhdx"}},
-		{0, "conectix", format{name: "vhd"}},
-		{7, "**ACE**", format{name: "ace"}},
-		{2, "-lh5-", format{name: "lha"}},
-		{0, "xar!\x00\x1c", format{name: "xar"}},
-		{0, "!<arch>\ndebian-binary", format{name: "deb"}},
-		{0, "\xed\xab\xee\xdb", format{name: "rpm"}},
-	}
-}
-
-// IsProgram reports whether a file that starts with these bytes is a PE or ELF file.
-func IsProgram(start []byte) bool {
-	return bytes.HasPrefix(start, []byte("MZ")) || bytes.HasPrefix(start, []byte("\x7fELF"))
-}
-
-func hasAt(p []byte, offset int, magic string) bool {
-	return len(p) >= offset && bytes.HasPrefix(p[offset:], []byte(magic))
-}
-
-// recognise goes by a file's start, so a program that ends in an archive stays a program.
-func recognise(f *File) *format {
-	for _, s := range signatures() {
-		if hasAt(f.Start, s.offset, s.magic) {
-			return &s.format
-		}
-	}
-	switch {
-	case IsProgram(f.Start):
-		return nil
-	case isDiscImage(f.data):
-		return &format{"iso", listISO}
-	case isMail(f):
-		return &format{"mail", listMail}
-	}
-	return nil
-}
-
-// A budget is what one input may still spend, on members at any depth.
-type budget struct {
-	bytes    int64
-	members  int
-	refusals int
-	stop     error // from the caller: ends the walk, not just this input
-}
-
-// maxRefusals is how many members may be too large before the input is given up as a bomb.
-const maxRefusals = 16
-
 // An archive is a container while its format lists it.
 type archive struct {
 	*walker
 	file   *File
 	data   *io.SectionReader
 	budget *budget
-	depth  int
 
-	seen, missed int
+	reserved int64  // memory
+	claimed  []span // the bytes that are accounted for
+	seen     int    // members
+	missed   int    // members that were not fully scanned
+	unknown  int64  // stray bytes of no known kind
 }
 
 // expand yields a container's members, and reports whatever was left unseen.
-func (w *walker) expand(f *File, format *format, b *budget, depth int) (err error) {
+func (w *walker) expand(f *File, format *format, b *budget) (err error) {
 	switch {
 	case format.list == nil:
 		return fmt.Errorf("it is a %s container, which Malkin cannot open; unpack it and scan what it holds", format.name)
-	case depth > w.Limits.Depth:
+	case f.Depth >= w.Limits.Depth:
 		return fmt.Errorf("it lies more than %d archives deep; raise --max-depth", w.Limits.Depth)
 	}
-	a := &archive{walker: w, file: f, data: io.NewSectionReader(f.data, 0, f.Size), budget: b, depth: depth}
+	a := &archive{walker: w, file: f, data: f.Untimed(), budget: b}
+	defer a.release()
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the %s container is damaged: %v", format.name, cause)
 		}
 	}()
 	err = format.list(a)
-	if _, refused := errors.AsType[refusal](err); err != nil && !refused {
-		return fmt.Errorf("the %s container is damaged or cut short: %w", format.name, err)
-	} else if err == nil && a.missed > 0 {
-		return fmt.Errorf("%d of its %d members were not fully scanned", a.missed, a.seen)
+	if err == nil {
+		a.release()
+		err = a.scanUnclaimed()
 	}
-	return err
-}
-
-// expect refuses a container that says it has more members than are left to spend.
-func (a *archive) expect(members uint64) error {
-	if members > uint64(a.budget.members) {
-		return tooLarge("it has more than %d members, and the rest were skipped; raise --max-members", a.Limits.Members)
+	_, refused := errors.AsType[refusal](err)
+	switch {
+	case refused:
+		return err
+	case err != nil:
+		return fmt.Errorf("the %s container is damaged or cut short: %w", format.name, err)
+	case a.missed > 0:
+		return fmt.Errorf("%d of its %d members were not fully scanned", a.missed, a.seen)
+	case a.unknown > 0:
+		return fmt.Errorf("it has %s outside its members that are of no known kind, and may hide a file", bytesText(a.unknown))
 	}
 	return nil
 }
 
 // An opener is one way to read a member: an encrypted one has one for each password.
+// A reader that is an io.Closer is closed before the member is looked into.
 type opener func() (io.Reader, error)
 
 func reading(r io.Reader) opener { return func() (io.Reader, error) { return r, nil } }
@@ -135,30 +68,80 @@ func reading(r io.Reader) opener { return func() (io.Reader, error) { return r, 
 // member reads and yields a member, whose size is -1 if the container does not state it.
 // An error ends the listing.
 func (a *archive) member(name string, size int64, ways ...opener) error {
-	if err := a.expect(1); err != nil {
+	if err := a.label([]byte(name)); err != nil {
 		return err
 	}
-	a.budget.members--
-	a.seen++
-	rel := path.Clean("/" + strings.ReplaceAll(name, `\`, "/"))[1:]
-	if rel == "" {
-		name = fmt.Sprint("member-", a.seen)
-		rel = name
+	return a.yieldMember(name, a.read(size, ways...))
+}
+
+// streamed is member for a format in which a member that is refused must still be read past.
+func (a *archive) streamed(name string, size int64, r io.Reader) error {
+	read := &counter{Reader: r}
+	if err := a.member(name, size, reading(read)); err != nil {
+		return err
 	}
-	f := &File{Name: a.file.Name + "!" + name, Rel: path.Join(a.file.Rel, rel), Depth: a.depth, Size: max(size, 0)}
-	if a.file.Stamp != "" {
-		f.Stamp = fmt.Sprint(a.file.Stamp, "\x00", a.seen, name)
-	}
-	if err := a.read(f, ways); err != nil {
+	return a.skip(max(size-read.count, 0))
+}
+
+// read returns the content of a member, or a file that has failed. The caller yields or closes it.
+func (a *archive) read(size int64, ways ...opener) *File {
+	f := &File{Depth: a.file.Depth + 1}
+	for _, open := range ways {
+		f.Status, f.Err = "", nil
+		err := a.readOneWay(f, size, open)
+		if err == nil {
+			break
+		}
+		f.Size = max(size, 0)
 		f.fail(err)
-	} else {
-		a.examine(f, a.budget, a.depth)
+		if !errors.Is(err, errPassword) {
+			break
+		}
+	}
+	return f
+}
+
+// failed returns a member that cannot be read, for [archive.yieldMember].
+func (a *archive) failed(err error) *File {
+	return (&File{Depth: a.file.Depth + 1}).fail(err)
+}
+
+func (a *archive) readOneWay(f *File, size int64, open opener) error {
+	limit, tooMuch := a.budget.bytes, a.errExpanded("")
+	if a.Limits.FileSize < limit {
+		limit, tooMuch = a.Limits.FileSize, a.errFileSize()
+	}
+	if max(size, 0) > limit {
+		return tooMuch
+	}
+	r, err := open()
+	if err != nil {
+		return err
+	}
+	if closer, ok := r.(io.Closer); ok {
+		defer closer.Close()
+	}
+	err = a.spool(f, r, limit, tooMuch)
+	a.budget.bytes -= f.Size
+	return err
+}
+
+// yieldMember names a file from [archive.read], looks into it, and hands it to the caller.
+func (a *archive) yieldMember(name string, f *File) error {
+	if err := a.spendMember(); err != nil {
+		f.Close()
+		return err
+	}
+	a.seen++
+	a.name(f, name)
+	if f.Err == nil {
+		a.examine(f, a.budget)
 	}
 	switch f.Status {
 	case result.OK, result.Empty, result.TooSmall: // nothing of it is left unseen
 	case result.TooLarge:
 		a.budget.refusals++
-		fallthrough
+		a.missed++
 	default:
 		a.missed++
 	}
@@ -176,56 +159,35 @@ func (a *archive) member(name string, size int64, ways ...opener) error {
 	return a.budget.stop
 }
 
-func (a *archive) errExpanded(more string) error {
-	return tooLarge("the archive expands past the limit of %s, as a bomb does%s; raise --max-expanded", bytesText(a.Limits.Expanded), more)
+const (
+	// maxPath is the length that the names of a member and of the members around it may have together.
+	maxPath = 1024
+	// minName is the length that a name may have even where those around it have used up maxPath.
+	minName = 80
+)
+
+// name sets a member's Name, Rel and Stamp.
+func (a *archive) name(f *File, name string) {
+	name = shorten(name, max(maxPath-a.file.pathLength, minName))
+	rel := path.Clean("/" + strings.ReplaceAll(name, `\`, "/"))[1:]
+	if rel == "" {
+		name = fmt.Sprint("member-", a.seen)
+		rel = name
+	}
+	f.Name = a.file.Name + "!" + name
+	f.Rel = path.Join(a.file.Rel, rel)
+	f.pathLength = a.file.pathLength + len(name)
+	if a.file.Stamp != "" {
+		f.Stamp = fmt.Sprint(a.file.Stamp, "\x00", a.seen, name)
+	}
 }
 
-func (a *archive) read(f *File, ways []opener) (err error) {
-	stated := f.Size
-	for _, open := range ways {
-		limit, tooMuch := a.budget.bytes, a.errExpanded("")
-		if a.Limits.FileSize < limit {
-			limit, tooMuch = a.Limits.FileSize, a.errFileSize()
-		}
-		if stated > limit {
-			return tooMuch
-		}
-		var r io.Reader
-		if r, err = open(); err == nil {
-			err = a.spool(f, r, limit, tooMuch)
-			a.budget.bytes -= f.Size
-		}
-		if c, ok := r.(io.Closer); ok {
-			_ = c.Close()
-		}
-		if err == nil {
-			return nil
-		}
-		f.Close()
-		f.Size = stated
-		if !errors.Is(err, errPassword) {
-			break
-		}
+// shorten replaces the middle of a long name with a checksum, so that it keeps its ending and stays distinct.
+func shorten(name string, limit int) string {
+	if len(name) <= limit {
+		return name
 	}
-	return err
-}
-
-// skip pays for bytes that a stream has to decompress only to get past them.
-func (a *archive) skip(size int64) error {
-	if size > a.budget.bytes {
-		return a.errExpanded("; the remaining members were skipped")
-	}
-	a.budget.bytes -= size
-	return nil
-}
-
-// decrypted blames the password for a member that fails to decode, since a wrong one looks like damage.
-type decrypted struct{ io.Reader }
-
-func (d decrypted) Read(p []byte) (int, error) {
-	n, err := d.Reader.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		err = errPassword
-	}
-	return n, err
+	middle := fmt.Sprintf("~%08x~", crc32.ChecksumIEEE([]byte(name)))
+	keep := (limit - len(middle)) / 2
+	return strings.ToValidUTF8(name[:keep]+middle+name[len(name)-keep:], "")
 }

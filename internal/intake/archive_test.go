@@ -2,27 +2,26 @@ package intake_test
 
 import (
 	"archive/tar"
-	"archive/zip"
 	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/binary"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/klauspost/compress/gzip"
+	"pgregory.net/rapid"
 
 	"github.com/malkin-project/malkin/internal/intake"
 	kit "github.com/malkin-project/malkin/internal/testkit"
+	"github.com/malkin-project/malkin/internal/testkit/nest"
 	"github.com/malkin-project/malkin/result"
 )
 
@@ -72,6 +71,8 @@ func made(t testing.TB, command string) []byte {
 	return kit.Must(os.ReadFile(filepath.Join(dir, "out")))
 }
 
+var honestName = regexp.MustCompile(`(?i)(^in|!in|a\.exe|b\.txt|one\.zip|two\.tgz)$`)
+
 func TestArchivesOfRealProgramsGiveTheSameBytes(t *testing.T) {
 	for _, command := range []string{
 		"zip -r out.zip sub b.txt", "zip -r -P infected out.zip sub b.txt", "zip -0 -r -P virus out.zip sub", "zip -r -P s3cret - sub | cat >out.zip",
@@ -80,11 +81,15 @@ func TestArchivesOfRealProgramsGiveTheSameBytes(t *testing.T) {
 		"7z a -mx9 -ms=off -mf=BCJ2 out.7z sub b.txt", "7z a -m0=PPMd -mhc=off out.7z sub b.txt", "7z a -m0=LZMA -pinfected -mhe out.7z sub b.txt",
 		"tar cf out.tar sub b.txt", "tar czf out.tgz sub", "tar cJf out.txz sub", "tar cjf out.tbz sub", "gzip <sub/a.exe >out.gz",
 		"genisoimage -quiet -J -R -o out.iso sub b.txt", "genisoimage -quiet -o out.iso sub",
+		"zip -r - sub | cat >out.zip", "7z a -tzip -mm=xz -pinfected out.zip sub", "7z a -m0=BZip2 out.7z sub b.txt", "7z a -m0=Deflate out.7z sub b.txt",
+		"tar --format=pax -cf out.tar sub b.txt", "xz -9 --x86 --lzma2 --check=sha256 <sub/a.exe >out.xz", "xz -T2 --block-size=50000 <sub/a.exe >out.xz",
+		"split -b 100000 --filter=bzip2 sub/a.exe >out.bz2", "genisoimage -quiet -iso-level 4 -J -R -o out.iso sub b.txt",
 		"zip -P infected one.zip sub/a.exe; tar czf two.tgz one.zip; 7z a -pmalware out.7z two.tgz",
 	} {
 		all := walkBytes(made(t, command), intake.Options{Passwords: []string{"s3cret"}})
 		copies := slices.DeleteFunc(slices.Clone(all), func(s seen) bool { return s.sum != sha256.Sum256(content) })
-		if len(copies) != 1 || !strings.HasPrefix(copies[0].name, "in!") || strings.Trim(statuses(all), "ok ") != "" {
+		noise := slices.ContainsFunc(all, func(s seen) bool { return !honestName.MatchString(s.name) })
+		if len(copies) != 1 || noise || !strings.HasPrefix(copies[0].name, "in!") || strings.Trim(statuses(all), "ok ") != "" {
 			t.Errorf("%s: %.300q", command, fmt.Sprint(all))
 		}
 	}
@@ -101,7 +106,7 @@ func TestWhatCannotBeOpenedIsNeverOK(t *testing.T) {
 		"AES":            {made(t, "7z a -tzip -mem=AES256 -pother out.zip sub/a.exe"), "encrypted partial"},
 		"7z":             {made(t, "7z a -pother out.7z sub/a.exe b.txt"), "encrypted encrypted partial"},
 		"7z header":      {made(t, "7z a -mhe -pother out.7z sub/a.exe"), "encrypted"},
-		"short zip":      {half(made(t, "zip out.zip sub/a.exe")), "partial"},
+		"short zip":      {half(made(t, "zip out.zip sub/a.exe")), "unreadable partial"},
 		"short 7z":       {half(made(t, "7z a out.7z sub/a.exe")), "partial"},
 		"short tar":      {half(made(t, "tar cf out.tar sub/a.exe")), "unreadable partial"},
 		"short gzip":     {half(made(t, "gzip <sub/a.exe >out.gz")), "unreadable partial"},
@@ -125,42 +130,20 @@ var mail = []byte("Received: by mx\r\nFrom: a@example.invalid\r\nMIME-Version: 1
 	"--b\r\nContent-Type: text/plain; charset=koi8-r\r\n\r\nHello\r\n--b\r\nContent-Type: application/octet-stream\r\nContent-Transfer-Encoding: base64\r\n" +
 	"Content-Disposition: attachment; filename=\"=?utf-8?q?f=C3=A4cture.exe?=\"\r\n\r\n" + base64.StdEncoding.EncodeToString(content[:900]) + "\r\n--b--\r\n")
 
-// rar is a RAR 4 archive of one stored file, made here since no free program writes the format.
-func rar(name string, data []byte) []byte {
-	le := binary.LittleEndian
-	block := func(kind byte, flags uint16, body []byte) []byte {
-		b := append(le.AppendUint16(le.AppendUint16([]byte{kind}, flags), uint16(7+len(body))), body...)
-		return append(le.AppendUint16(nil, uint16(crc32.ChecksumIEEE(b))), b...)
-	}
-	file := le.AppendUint32(append(le.AppendUint32(le.AppendUint32(nil, uint32(len(data))), uint32(len(data))), 2), crc32.ChecksumIEEE(data))
-	file = append(le.AppendUint32(le.AppendUint16(append(file, 0, 0, 0x21, 0, 20, 0x30), uint16(len(name))), 0x20), name...)
-	return slices.Concat([]byte("Rar!\x1a\x07\x00"), block(0x73, 0, make([]byte, 6)), block(0x74, 0x8000, file), data, block(0x7b, 0, nil))
-}
-
 func TestMailAndRAR(t *testing.T) {
-	for _, data := range [][]byte{mail, rar("fäcture.exe", content[:900])} {
+	for _, data := range [][]byte{mail, nest.RAR(nest.Member{Name: "fäcture.exe", Data: content[:900]})} {
 		if all := walkBytes(data, intake.Options{}); statuses(all) != "ok ok" || all[0].name != "in!fäcture.exe" || all[0].sum != sha256.Sum256(content[:900]) {
 			t.Errorf("%q", fmt.Sprint(all))
 		}
 	}
 }
 
-func zipOf(members ...[]byte) []byte {
-	var b bytes.Buffer
-	z := zip.NewWriter(&b)
-	for i, data := range members {
-		kit.Must(kit.Must(z.Create(fmt.Sprint("../../", i))).Write(data))
+func zipOf(contents ...[]byte) []byte {
+	var members []nest.Member
+	for i, data := range contents {
+		members = append(members, nest.Member{Name: fmt.Sprint("../../", i), Data: data})
 	}
-	kit.Check(z.Close())
-	return b.Bytes()
-}
-
-func gzipOf(data []byte) []byte {
-	var b bytes.Buffer
-	z := gzip.NewWriter(&b)
-	kit.Must(z.Write(data))
-	kit.Check(z.Close())
-	return b.Bytes()
+	return nest.Zip(members...)
 }
 
 func TestEachLimitGivesAStatusThatNamesItsFlag(t *testing.T) {
@@ -175,7 +158,7 @@ func TestEachLimitGivesAStatusThatNamesItsFlag(t *testing.T) {
 		"--max-size":                {content, intake.Limits{FileSize: 1000}, "too_large"},
 		"--max-size, a member":      {zipOf(zeros, small), intake.Limits{FileSize: 1 << 20}, "too_large ok partial"},
 		"--max-expanded":            {zipOf(zeros, zeros, small), intake.Limits{Expanded: 4 << 20}, "ok too_large ok partial"},
-		"--max-expanded, unstated":  {gzipOf(zeros), intake.Limits{Expanded: 1 << 20}, "too_large partial"},
+		"--max-expanded, unstated":  {nest.Gzip(zeros), intake.Limits{Expanded: 1 << 20}, "too_large partial"},
 		"--max-expanded, many":      {zipOf(slices.Repeat([][]byte{zeros[:1<<20]}, 30)...), intake.Limits{Expanded: 1}, strings.Repeat("too_large ", 16) + "partial"},
 		"--max-size, a tar's claim": {huge.Bytes(), intake.Limits{FileSize: 1 << 20}, "too_large partial"},
 		"--max-depth":               {zipOf(zipOf(zipOf(small))), intake.Limits{Depth: 2}, "partial partial partial"},
@@ -188,11 +171,7 @@ func TestEachLimitGivesAStatusThatNamesItsFlag(t *testing.T) {
 	}
 }
 
-func sevenZipOf(header ...byte) []byte {
-	le := binary.LittleEndian
-	pointer := le.AppendUint32(le.AppendUint64(le.AppendUint64(nil, 64), uint64(len(header))), crc32.ChecksumIEEE(header))
-	return slices.Concat(le.AppendUint32([]byte("7z\xbc\xaf\x27\x1c\x00\x04"), crc32.ChecksumIEEE(pointer)), pointer, make([]byte, 64), header)
-}
+func sevenZipOf(header ...byte) []byte { return nest.SevenZipWithHeader(make([]byte, 64), header) }
 
 func allocated(f func()) uint64 {
 	var before, after runtime.MemStats
@@ -210,7 +189,7 @@ func TestSevenZipHeadersThatClaimTooMuchCostNothing(t *testing.T) {
 	for name, data := range map[string][]byte{
 		"files": sevenZipOf(claim...), "files, in a packed header": packed,
 		"streams":    sevenZipOf(slices.Concat([]byte{1, 4, 7, 0xb, 1, 0, 1, 1, 0, 0xc, 1, 0, 8, 0xd}, billion, []byte{9, 0, 0, 0})...),
-		"dictionary": sevenZipOf(1, 4, 6, 0, 1, 9, 64, 0, 7, 0xb, 1, 0, 1, 0x21, 0x21, 1, 39, 0xc, 99, 0, 0, 5, 1, 0, 0),
+		"dictionary": sevenZipOf(1, 4, 6, 0, 1, 9, 64, 0, 7, 0xb, 1, 0, 1, 0x21, 0x21, 1, 39, 0xc, 0xf0, 0, 0, 0, 0x40, 0, 0, 5, 1, 0, 0),
 	} {
 		var all []seen
 		if n := allocated(func() { all = walkBytes(data, intake.Options{}) }); statuses(all) != "partial" || n > 8<<20 || strings.Contains(all[0].err, "damaged") {
@@ -223,7 +202,7 @@ func TestALargeMemberTakesLittleMemoryAndNeverLiesOnDiskAsItself(t *testing.T) {
 	temporary := t.TempDir()
 	t.Setenv("TMPDIR", temporary)
 	large := slices.Concat(kit.Bytes("large", 40<<20), make([]byte, 100<<20), []byte("end"))
-	packed := gzipOf(large)
+	packed := nest.Gzip(large)
 	var all []seen
 	if n := allocated(func() { all = walkBytes(packed, intake.Options{}) }); n > 32<<20 || all[0].sum != sha256.Sum256(large) || len(kit.Must(os.ReadDir(temporary))) > 0 {
 		t.Errorf("%s, in %d bytes", all[0].err, n)
@@ -232,13 +211,25 @@ func TestALargeMemberTakesLittleMemoryAndNeverLiesOnDiskAsItself(t *testing.T) {
 
 func FuzzArchives(f *testing.F) {
 	f.Add(mail)
-	f.Add(rar("a", content[:99]))
-	f.Add(gzipOf(zipOf(content[:99])))
+	f.Add(nest.RAR(nest.Member{Name: "a", Data: content[:99]}))
+	f.Add(nest.Gzip(zipOf(content[:99])))
 	for _, command := range []string{"zip -P infected out.zip b.txt", "7z a -tzip -mem=AES256 -pinfected out.zip b.txt", "7z a out.7z b.txt", "tar cf out.tar b.txt"} {
 		f.Add(made(f, command))
 	}
 	f.Add(made(f, "genisoimage -quiet -no-pad -J -o out.iso b.txt")[32<<10:])
 	f.Add(made(f, "7z a -mhc=off out.7z b.txt"))
+	f.Add(made(f, "genisoimage -quiet -no-pad -R -o out.iso b.txt")[32<<10:])
+	for _, command := range []string{"bzip2 <b.txt >out.bz2", "xz <b.txt >out.xz", "zip -fz out.zip b.txt", "tar --format=pax -cf out.tar b.txt"} {
+		f.Add(made(f, command))
+	}
+	f.Add(rar5(content[:99]))
+	nests := rapid.Custom(func(t *rapid.T) []byte {
+		_, data := nest.Wrap(t, content[:300])
+		return data
+	})
+	for seed := range 40 {
+		f.Add(nests.Example(seed))
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		// Mutation would never get past a 7z header's checksums, or find a disc's descriptor.
 		if bytes.HasPrefix(data, []byte("7z\xbc")) && len(data) > 32 {
@@ -250,6 +241,9 @@ func FuzzArchives(f *testing.F) {
 		unseen := slices.ContainsFunc(all, func(s seen) bool {
 			return !slices.Contains([]result.Status{result.OK, result.Empty, result.TooSmall}, s.status)
 		})
+		if crashed := strings.Contains(fmt.Sprint(all), "runtime error"); crashed && !bytes.Contains(data, []byte("7z\xbc")) { // the 7z library does panic
+			t.Errorf("%v", all)
+		}
 		if last := all[len(all)-1]; last.name != "in" || unseen && last.status == result.OK {
 			t.Errorf("%v", all)
 		}

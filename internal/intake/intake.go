@@ -83,6 +83,8 @@ type File struct {
 	data    io.ReaderAt
 	release func()
 	limit   time.Duration
+	// pathLength is the length of the names of a member and of the members around it.
+	pathLength int
 }
 
 // Readable reports whether the file's own bytes can be read.

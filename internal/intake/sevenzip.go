@@ -1,89 +1,183 @@
 package intake
 
 import (
-	"encoding/binary"
 	"errors"
 	"hash/crc32"
 	"io"
-	"math"
 	"slices"
 
 	"github.com/bodgit/sevenzip"
 )
 
 const (
+	sevenZipMagic     = "7z\xbc\xaf\x27\x1c"
 	sevenZipStart     = 32
 	maxSevenZipHeader = 64 << 20
+	// headerCopies is how many times its size a header takes, once the library has parsed it.
+	headerCopies = 4
 )
 
-func listSevenZip(a *archive) error {
-	var start [sevenZipStart]byte
-	if _, err := a.data.ReadAt(start[:], 0); err != nil {
-		return err
-	}
-	offset, size := binary.LittleEndian.Uint64(start[12:]), binary.LittleEndian.Uint64(start[20:])
-	if end := uint64(a.data.Size() - sevenZipStart); offset > end || size > min(end-offset, maxSevenZipHeader) {
-		return errors.New("its header lies past its end")
-	} else if size == 0 {
-		return nil
-	}
-	stored := make([]byte, size)
-	if _, err := a.data.ReadAt(stored, sevenZipStart+int64(offset)); err != nil {
-		return err
-	} else if crc32.ChecksumIEEE(stored) != binary.LittleEndian.Uint32(start[28:]) {
-		return errors.New("its header fails its checksum")
-	}
-
-	var r *sevenzip.Reader
-	_, err := a.findPassword(func(password string) error {
-		header, err := a.unpackHeader(stored, password)
-		if err != nil {
-			return err
-		}
-		facts, err := checkHeader(header, a.expect)
-		if err != nil {
-			return err
-		}
-		if r, err = a.openWithHeader(header, password); err != nil {
-			return err
-		}
-		first := slices.IndexFunc(r.File, func(f *sevenzip.File) bool { return f.UncompressedSize > 0 })
-		if !facts.encrypted || first < 0 {
-			return nil
-		}
-		member, err := openSevenZipMember(r.File[first])
-		if err != nil {
-			return errPassword
-		}
-		defer member.Close()
-		if err := probe(member); err != nil {
-			return err
-		}
-		// Deriving a key from a short password overwrites the reader's copy of the IV. A fresh reader finds the key cached.
-		r, err = a.openWithHeader(header, password)
-		return err
+func init() {
+	// The library's own zstd coder has no limit on its window that could be reserved.
+	sevenzip.RegisterDecompressor([]byte(methodZstd), func(_ []byte, _ uint64, readers []io.ReadCloser) (io.ReadCloser, error) {
+		r, err := newZstdReader(readers[0])
+		return io.NopCloser(r), err
 	})
-	locked := errors.Is(err, errPassword) && r != nil // the names can be read, but not the members
+}
+
+// A sevenZip is an archive that is open with one password.
+type sevenZip struct {
+	*archive
+	reader *sevenzip.Reader
+	header *headerWalk
+	// headerMemory is what the parsed header takes.
+	headerMemory int64
+	// ends are the ends of the packed streams.
+	ends map[int64]bool
+}
+
+func listSevenZip(a *archive) error {
+	stored, err := a.storedSevenZipHeader()
+	if err != nil || len(stored) == 0 {
+		return err
+	}
+	z := &sevenZip{archive: a}
+	_, err = a.findPassword(func(password string) error { return z.open(slices.Clone(stored), password) })
+	locked := errors.Is(err, errPassword) && z.reader != nil // the names can be read, but not the members
 	if err != nil && !locked {
 		return err
 	}
-	for i, f := range r.File {
-		if f.FileInfo().IsDir() {
+	if err := z.members(locked); err != nil {
+		return err
+	}
+	for _, padding := range z.header.padding {
+		if err := a.field("header-padding", Literal(padding)); err != nil {
+			return err
+		}
+	}
+	var listed int64
+	for _, f := range z.reader.File {
+		listed += int64(f.UncompressedSize)
+	}
+	for _, folder := range z.header.folders {
+		listed -= folder.size
+	}
+	if listed < 0 {
+		return errors.New("it holds data that belongs to none of its members")
+	}
+	if a.missed > 0 { // what was not read may be the data of a member that failed
+		z.claimPacked(z.header)
+	}
+	return nil
+}
+
+// storedSevenZipHeader returns the header as it lies in the file, where it may be packed.
+func (a *archive) storedSevenZipHeader() ([]byte, error) {
+	start, err := readAt(a.data, 0, sevenZipStart)
+	if err != nil {
+		return nil, err
+	}
+	offset, size := le.Uint64(start[12:]), le.Uint64(start[20:])
+	end := uint64(a.data.Size() - sevenZipStart)
+	if offset > end || size > min(end-offset, maxSevenZipHeader) {
+		return nil, errors.New("its header lies past its end")
+	}
+	if err := a.reserve(int64(size) * headerCopies); err != nil {
+		return nil, err
+	}
+	at := sevenZipStart + int64(offset)
+	stored, err := readAt(a.data, at, int(size))
+	if err != nil {
+		return nil, err
+	}
+	if crc32.ChecksumIEEE(stored) != le.Uint32(start[28:]) {
+		return nil, errors.New("its header fails its checksum")
+	}
+	a.claim(0, sevenZipStart)
+	a.claim(at, at+int64(size))
+	return stored, nil
+}
+
+// open reads the header, and tries the password on the first member.
+func (z *sevenZip) open(stored []byte, password string) error {
+	header, err := z.unpackHeader(stored, password)
+	if err != nil {
+		return err
+	}
+	if z.header, err = checkHeader(header, z.expect); err != nil {
+		return err
+	}
+	z.headerMemory = int64(len(header)) * headerCopies
+	if z.reader, err = z.openWithHeader(header, password); err != nil {
+		return err
+	}
+	first := slices.IndexFunc(z.reader.File, func(f *sevenzip.File) bool { return f.UncompressedSize > 0 })
+	if !z.header.encrypted || first < 0 {
+		return nil
+	}
+	file := z.reader.File[first]
+	if err := z.reserve(z.headerMemory + z.header.folders[file.Stream].memory); err != nil {
+		return err
+	}
+	member, err := openSevenZipMember(file)
+	if err != nil {
+		return errPassword
+	}
+	if err := probe(member); err != nil { // it is not closed, which would keep its dictionary for the next member
+		return err
+	}
+	// Deriving a key from a short password overwrites the reader's copy of the IV. A fresh reader finds the key cached.
+	z.reader, err = z.openWithHeader(header, password)
+	return err
+}
+
+func (z *sevenZip) members(locked bool) error {
+	z.ends = map[int64]bool{}
+	for _, packed := range z.header.packed {
+		z.ends[packed.end] = true
+	}
+	// The library keeps the dictionary of each folder that was not read to its end.
+	kept, folder := z.headerMemory, -1
+	var unread int64 // of the folder
+	for i, f := range z.reader.File {
+		size := int64(min(f.UncompressedSize, maxSevenZipSize))
+		if size == 0 && f.FileInfo().IsDir() {
 			continue
 		}
-		size, before := int64(min(f.UncompressedSize, math.MaxInt64)), a.budget.bytes
-		err := a.member(f.Name, size, func() (io.Reader, error) {
+		if size > 0 && f.Stream != folder && !locked {
+			if unread > 0 {
+				kept = z.reserved
+			}
+			folder = f.Stream
+			unread = z.header.folders[folder].size
+			if err := z.reserve(kept + z.header.folders[folder].memory); err != nil {
+				return err
+			}
+		}
+		left := size
+		content := z.read(size, func() (io.Reader, error) {
 			if locked {
 				return nil, errPassword
 			}
+			left = 0
 			return openSevenZipMember(f)
 		})
-		// In a solid archive, the next member lies behind this one whether or not it was read.
-		if err == nil && !locked && a.budget.bytes == before && i+1 < len(r.File) && r.File[i+1].Stream == f.Stream {
-			err = a.skip(size)
+		if content.Err == nil {
+			unread -= size
 		}
-		if err != nil {
+		if size > 0 && unread == 0 && !locked {
+			if err := z.reserve(kept); err != nil {
+				return err
+			}
+		}
+		if err := z.yieldMember(f.Name, content); err != nil {
 			return err
+		}
+		// In a solid archive, the next member lies behind this one whether or not it was read.
+		if !locked && i+1 < len(z.reader.File) && z.reader.File[i+1].Stream == f.Stream {
+			if err := z.skip(left); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -102,40 +196,75 @@ func openSevenZipMember(f *sevenzip.File) (io.ReadCloser, error) {
 
 // unpackHeader returns the plain header of an archive whose header may be compressed or encrypted.
 // The library would unpack and trust it in one step, so it is shown the packed header as a member instead.
-func (a *archive) unpackHeader(stored []byte, password string) ([]byte, error) {
+func (z *sevenZip) unpackHeader(stored []byte, password string) ([]byte, error) {
 	if stored[0] != idEncodedHeader {
 		return stored, nil
 	}
 	asMember := slices.Concat([]byte{idHeader, idMainStreams}, stored[1:], []byte{idFiles, 1, idEnd, idEnd})
-	facts, err := checkHeader(asMember, a.expect)
+	walk, err := checkHeader(asMember, z.expect)
 	if err != nil {
 		return nil, err
 	}
-	r, err := a.openWithHeader(asMember, password)
-	if err != nil {
-		return nil, err
+	if len(walk.folders) != 1 {
+		return nil, errHeader
 	}
-	if r.File[0].UncompressedSize > maxSevenZipHeader {
+	folder := walk.folders[0]
+	if folder.size > maxSevenZipHeader {
 		return nil, tooLarge("its header claims more than %s", bytesText(maxSevenZipHeader))
 	}
+	if err := z.reserve(folder.memory + folder.size*headerCopies); err != nil {
+		return nil, err
+	}
+	r, err := z.openWithHeader(asMember, password)
+	if err != nil {
+		return nil, err
+	}
+	z.ends = map[int64]bool{}
+	defer func() { z.ends = nil }()
 	var header []byte
 	member, err := openSevenZipMember(r.File[0])
 	if err == nil {
 		defer member.Close()
-		header, err = io.ReadAll(member)
+		header, err = io.ReadAll(io.LimitReader(member, folder.size+1))
 	}
-	if facts.encrypted && (err != nil || len(header) < 2 || header[0] != idHeader || header[1] > idFiles) {
+	if walk.encrypted && (err != nil || len(header) < 2 || header[0] != idHeader || header[1] > idFiles) {
 		return nil, errPassword
 	}
 	return header, err
 }
 
+func (z *sevenZip) claimPacked(header *headerWalk) {
+	for _, packed := range header.packed {
+		z.claim(packed.start, packed.end)
+	}
+}
+
 // openWithHeader opens the archive as if header were its own.
-func (a *archive) openWithHeader(header []byte, password string) (*sevenzip.Reader, error) {
-	le := binary.LittleEndian
-	body := a.data.Size() - sevenZipStart
-	pointer := le.AppendUint32(le.AppendUint64(le.AppendUint64(nil, uint64(body)), uint64(len(header))), crc32.ChecksumIEEE(header))
-	start := append(le.AppendUint32([]byte("7z\xbc\xaf\x27\x1c\x00\x04"), crc32.ChecksumIEEE(pointer)), pointer...)
-	joined := Join(Literal(start), io.NewSectionReader(a.data, sevenZipStart, body), Literal(header))
-	return sevenzip.NewReaderWithPassword(joined, joined.Size(), password)
+func (z *sevenZip) openWithHeader(header []byte, password string) (*sevenzip.Reader, error) {
+	body := from(z.data, sevenZipStart)
+	pointer := le.AppendUint64(nil, uint64(body.Size()))
+	pointer = le.AppendUint64(pointer, uint64(len(header)))
+	pointer = le.AppendUint32(pointer, crc32.ChecksumIEEE(header))
+	start := le.AppendUint32([]byte(sevenZipMagic+"\x00\x04"), crc32.ChecksumIEEE(pointer))
+	joined := Join(Literal(append(start, pointer...)), body, Literal(header))
+	return sevenzip.NewReaderWithPassword(sevenZipSource{z, joined}, joined.Size(), password)
+}
+
+// sevenZipSource claims what the decompressors read, which leaves out whatever a packed stream has after its data.
+type sevenZipSource struct {
+	*sevenZip
+	joined io.ReaderAt
+}
+
+func (s sevenZipSource) ReadAt(p []byte, offset int64) (int, error) {
+	if s.ends == nil { // no decompressor is at work
+		return s.joined.ReadAt(p, offset)
+	}
+	// The library reads through a buffer, which would take in a short stream's end unasked, and which allows a short read.
+	if s.ends[offset+int64(len(p))] && len(p) > minContainer {
+		p = p[:len(p)/2]
+	}
+	n, err := s.joined.ReadAt(p, offset)
+	s.claim(offset, offset+int64(n))
+	return n, err
 }

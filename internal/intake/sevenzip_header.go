@@ -1,14 +1,14 @@
 package intake
 
 import (
-	"encoding/binary"
 	"errors"
 	"math/bits"
 )
 
 // The 7z library allocates whatever a header claims, and running out of memory
 // cannot be recovered from. This file walks a header first, and holds each
-// count and dictionary size to a limit. The format is in 7-Zip's 7zFormat.txt.
+// count and dictionary size to a limit. A dictionary that is larger than its data is
+// made smaller, in the header itself. The format is in 7-Zip's 7zFormat.txt.
 
 const (
 	idEnd           = 0x00
@@ -24,9 +24,20 @@ const (
 	idUnpackSize    = 0x0c
 	idStreamCounts  = 0x0d
 	idEncodedHeader = 0x17
+	idPadding       = 0x19
 
-	maxCoders    = 8
-	maxKeyRounds = 24 // as a power of two; 7-Zip writes 19
+	methodLZMA   = "\x03\x01\x01"
+	methodLZMA2  = "\x21"
+	methodPPMd   = "\x03\x04\x01"
+	methodZstd   = "\x04\xf7\x11\x01"
+	methodBrotli = "\x04\xf7\x11\x02"
+	methodLZ4    = "\x04\xf7\x11\x04"
+	methodAES    = "\x06\xf1\x07\x01"
+
+	// maxSevenZipSize keeps sums of sizes from overflowing.
+	maxSevenZipSize = 1 << 44
+	maxCoders       = 8
+	maxKeyRounds    = 24 // as a power of two; 7-Zip writes 19
 )
 
 var errHeader = errors.New("its header is malformed")
@@ -36,6 +47,23 @@ type headerWalk struct {
 	expect    func(members uint64) error
 	encrypted bool
 	err       error // once set, every number reads as zero
+
+	packed  []span // in the file
+	folders []sevenZipFolder
+	padding [][]byte
+}
+
+// A sevenZipFolder is a chain of coders, which unpacks to the data of one or more members.
+type sevenZipFolder struct {
+	coders []sevenZipCoder
+	last   int // the coder whose output no other takes
+	size   int64
+	memory int64
+}
+
+type sevenZipCoder struct {
+	method     string
+	properties []byte
 }
 
 func checkHeader(header []byte, expect func(members uint64) error) (*headerWalk, error) {
@@ -46,11 +74,25 @@ func checkHeader(header []byte, expect func(members uint64) error) (*headerWalk,
 	}
 	if h.next(idFiles) {
 		h.count()
+		h.fileProperties()
 	} else {
 		h.require(h.next(idEnd))
 	}
 	return h, h.err
 }
+
+func (h *headerWalk) fileProperties() {
+	for h.err == nil && !h.next(idEnd) {
+		id := h.byte()
+		data := h.take(h.number())
+		if id == idPadding && len(data) >= minContainer {
+			h.padding = append(h.padding, data)
+			h.fail(h.expect(uint64(len(h.padding))))
+		}
+	}
+}
+
+func (h *headerWalk) size() int64 { return int64(min(h.number(), maxSevenZipSize)) }
 
 func (h *headerWalk) fail(err error) {
 	if h.err == nil && err != nil {
@@ -88,7 +130,7 @@ func (h *headerWalk) number() uint64 {
 	extra := bits.LeadingZeros8(^first)
 	var low [8]byte
 	copy(low[:], h.take(uint64(extra)))
-	return binary.LittleEndian.Uint64(low[:]) | uint64(first&(0xff>>extra))<<(8*extra)
+	return le.Uint64(low[:]) | uint64(first&(0xff>>extra))<<(8*extra)
 }
 
 func (h *headerWalk) count() uint64 {
@@ -122,24 +164,30 @@ func (h *headerWalk) digests(n uint64) {
 
 func (h *headerWalk) streams() {
 	if h.next(idPackInfo) {
-		h.number()
+		offset := sevenZipStart + h.size()
 		n := h.number()
-		if h.require(h.next(idSize)); h.err == nil {
-			h.numbers(n)
+		h.fail(h.expect(n / maxCoders))
+		h.require(h.next(idSize))
+		for i := uint64(0); i < n && h.err == nil; i++ {
+			end := offset + h.size()
+			h.packed = append(h.packed, span{offset, end})
+			offset = end
 		}
 		h.digests(n)
 		h.require(h.next(idEnd))
 	}
-	var folders, outputs, files, withSizes uint64
+	var folders, files, withSizes uint64
 	if h.next(idUnpackInfo) {
 		h.require(h.next(idFolder))
 		folders = h.count()
 		h.require(h.byte() == 0)
 		for i := uint64(0); i < folders && h.err == nil; i++ {
-			outputs += h.folder()
+			h.folders = append(h.folders, h.folder())
 		}
 		h.require(h.next(idUnpackSize))
-		h.numbers(outputs)
+		for i := range h.folders {
+			h.folderSizes(&h.folders[i])
+		}
 		h.digests(folders)
 		h.require(h.next(idEnd))
 	}
@@ -162,43 +210,75 @@ func (h *headerWalk) streams() {
 	h.require(h.next(idEnd))
 }
 
-// folder walks one chain of coders, and returns the number of its output streams.
-func (h *headerWalk) folder() (outputs uint64) {
-	coders := h.number()
-	h.require(coders >= 1 && coders <= maxCoders)
-	var inputs, memory uint64
-	for ; coders > 0 && h.err == nil; coders-- {
+// folder walks one chain of coders.
+func (h *headerWalk) folder() (f sevenZipFolder) {
+	count := h.number()
+	h.require(count >= 1 && count <= maxCoders)
+	var inputs uint64
+	for i := uint64(0); i < count && h.err == nil; i++ {
 		flags := h.byte()
-		method, in, out := string(h.take(uint64(flags&0x0f))), uint64(1), uint64(1)
+		coder := sevenZipCoder{method: string(h.take(uint64(flags & 0x0f)))}
+		in, out := uint64(1), uint64(1)
 		if flags&0x10 != 0 {
 			in, out = h.number(), h.number()
 		}
 		h.require(in >= 1 && in <= maxCoders && out == 1)
-		inputs, outputs = inputs+in, outputs+out
-		var properties [5]byte
+		inputs += in
 		if flags&0x20 != 0 {
-			copy(properties[:], h.take(h.number()))
+			coder.properties = h.take(h.number())
 		}
-		switch method {
-		case "\x03\x01\x01", "\x03\x04\x01": // LZMA, PPMd
-			memory += uint64(binary.LittleEndian.Uint32(properties[1:]))
-		case "\x21": // LZMA2
-			memory += uint64(2|properties[0]&1) << (min(properties[0], 40)/2 + 11)
-		case "\x06\xf1\x07\x01": // AES
-			h.encrypted = true
-			h.require(properties[0]&0x3f <= maxKeyRounds)
-		}
-	}
-	// The margin is for the two small dictionaries that the x86 filter brings along.
-	if memory > maxDictionary+4<<20 {
-		h.fail(tooLarge("it asks for a dictionary of %s, and the limit is %s", bytesText(int64(memory)), bytesText(maxDictionary)))
+		h.require(len(coder.properties) < longField)
+		f.coders = append(f.coders, coder)
 	}
 	if h.err != nil {
-		return 0
+		return f
 	}
-	h.numbers(2 * (outputs - 1))
-	if packed := inputs - (outputs - 1); packed > 1 {
+	var taken uint // a bit for each coder whose output is another's input
+	for range count - 1 {
+		h.number()
+		taken |= 1 << h.number()
+	}
+	f.last = bits.TrailingZeros(^taken)
+	if packed := inputs - (count - 1); packed > 1 {
 		h.numbers(packed)
 	}
-	return outputs
+	return f
+}
+
+// folderSizes reads the size of each coder's output, and works out the folder's memory.
+func (h *headerWalk) folderSizes(f *sevenZipFolder) {
+	for i, coder := range f.coders {
+		size := h.size()
+		if i == f.last {
+			f.size = size
+		}
+		dictionary := h.dictionary(coder, size)
+		h.fail(checkDictionary(dictionary))
+		f.memory += dictionary
+	}
+	f.coders = nil
+}
+
+// dictionary returns the memory that a coder needs for an output of this size.
+func (h *headerWalk) dictionary(c sevenZipCoder, size int64) int64 {
+	switch {
+	case c.method == methodLZMA && len(c.properties) == 5:
+		needed := min(int64(le.Uint32(c.properties[1:])), max(size, blockSize))
+		le.PutUint32(c.properties[1:], uint32(needed))
+		return needed
+	case c.method == methodLZMA2 && len(c.properties) == 1:
+		return shrinkLZMA2(&c.properties[0], size)
+	case c.method == methodPPMd && len(c.properties) >= 5:
+		return int64(le.Uint32(c.properties[1:]))
+	case c.method == methodLZMA, c.method == methodLZMA2, c.method == methodPPMd:
+		h.fail(errHeader)
+	case c.method == methodZstd:
+		return maxDictionary // the header does not say
+	case c.method == methodBrotli, c.method == methodLZ4:
+		return 16 << 20 // the most that either allows
+	case c.method == methodAES:
+		h.encrypted = true
+		h.require(len(c.properties) > 0 && c.properties[0]&0x3f <= maxKeyRounds)
+	}
+	return 0
 }

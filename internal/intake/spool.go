@@ -16,7 +16,7 @@ import (
 
 const (
 	blockSize = 64 << 10
-	// spoolMemory is how much of one member is held in memory.
+	// spoolMemory is how much of one member is held in memory. It halves at each further depth, so a whole nest holds twice that.
 	spoolMemory = 16 << 20
 )
 
@@ -26,7 +26,7 @@ const (
 type spool struct {
 	blocks []block
 	size   int64
-	held   int64
+	room   int64 // in memory
 	spill  *os.File
 	cipher cipher.Block
 }
@@ -42,7 +42,8 @@ var blockBuffers = sync.Pool{New: func() any { return new([blockSize]byte) }}
 
 // spool makes r the file's content. Past limit bytes it fails with tooMuch.
 func (w *walker) spool(f *File, r io.Reader, limit int64, tooMuch error) error {
-	s, clock := new(spool), deadline{w.ctx, time.Now(), w.Limits.Time}
+	s := &spool{room: spoolMemory >> max(f.Depth-1, 0)}
+	clock := deadline{w.ctx, time.Now(), w.Limits.Time}
 	f.data, f.release = s, s.close
 	buffer := blockBuffers.Get().(*[blockSize]byte)
 	defer blockBuffers.Put(buffer)
@@ -76,9 +77,9 @@ func (s *spool) add(p []byte) (err error) {
 		return nil
 	case bytes.Equal(p[1:], p[:len(p)-1]):
 		b = block{fill: p[0], repeats: true}
-	case s.held < spoolMemory:
+	case s.room > 0:
 		b.data = bytes.Clone(p)
-		s.held += int64(len(p))
+		s.room -= int64(len(p))
 	default:
 		if s.spill == nil {
 			key := make([]byte, 16)

@@ -45,7 +45,7 @@ func Bytes(name string, data io.ReaderAt, size int64, o Options) Source {
 // Whole returns one file that the caller holds. A container is not opened, and so is partial.
 func Whole(ctx context.Context, name string, data io.ReaderAt, size int64, limits Limits) *File {
 	f, b, container := &File{Name: name, Size: size, data: data}, new(budget), false
-	newWalker(ctx, Options{Limits: limits, Open: func(*File) bool { container = true; return false }}, nil).examine(f, b, 0)
+	newWalker(ctx, Options{Limits: limits, Open: func(*File) bool { container = true; return false }}, nil).examine(f, b)
 	if b.stop != nil {
 		return f.fail(b.stop)
 	} else if container && f.Err == nil {
@@ -160,7 +160,7 @@ func (w *walker) disk(name, rel string) error {
 // top visits an input, with a fresh budget for whatever it holds.
 func (w *walker) top(f *File) error {
 	b := &budget{bytes: w.Limits.Expanded + 10*f.Size, members: w.Limits.Members}
-	w.examine(f, b, 0)
+	w.examine(f, b)
 	if b.stop != nil {
 		f.Close()
 		return b.stop
@@ -171,7 +171,7 @@ func (w *walker) top(f *File) error {
 const startSize = 2048
 
 // examine settles a file's status, which for an archive means yielding its members.
-func (w *walker) examine(f *File, b *budget, depth int) {
+func (w *walker) examine(f *File, b *budget) {
 	f.Status, f.limit = result.OK, w.Limits.Time
 	if b.stop = w.ctx.Err(); b.stop != nil {
 		return
@@ -185,9 +185,9 @@ func (w *walker) examine(f *File, b *budget, depth int) {
 		f.fail(fmt.Errorf("its start cannot be read: %w", cause(err)))
 		return
 	}
-	if format := recognise(f); format != nil && (w.Open == nil || w.Open(f)) {
+	if format := recognise(f.Start, f.data); format != nil && (w.Open == nil || w.Open(f)) {
 		f.Container = format.name
-		if err := w.expand(f, format, b, depth+1); err != nil {
+		if err := w.expand(f, format, b); err != nil {
 			f.Status, f.Err = result.Partial, err
 			if errors.Is(err, errPassword) {
 				f.Status = result.Encrypted

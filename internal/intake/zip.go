@@ -3,105 +3,136 @@ package intake
 import (
 	"archive/zip"
 	"bufio"
-	"errors"
-	"fmt"
-	"hash/crc32"
-	"io"
-	"math"
 	"strings"
 
-	"github.com/klauspost/compress/flate"
-
-	"github.com/malkin-project/malkin/internal/zipcrypt"
+	"github.com/malkin-project/malkin/internal/view"
 )
 
-var zipMethods = map[uint16]decompressor{
-	zip.Store:   func(r io.Reader) (io.Reader, error) { return r, nil },
-	zip.Deflate: func(r io.Reader) (io.Reader, error) { return flate.NewReader(r), nil },
-	12:          openBzip2,
-	93:          openZstd,
-	95:          openXZ,
+func listZip(a *archive) error {
+	d, err := findZipDirectory(a.data)
+	if err != nil {
+		return err
+	}
+	if d == nil {
+		return a.zipWithoutDirectory()
+	}
+	var count uint64
+	err = a.eachZipRecord(d, func(*zipRecord) error {
+		count++
+		return a.expect(count)
+	})
+	if err != nil {
+		return err
+	}
+	err = a.eachZipRecord(d, func(central *zipRecord) error { return a.listedZipEntry(d, central) })
+	if err != nil {
+		return err
+	}
+	a.claim(d.records.start, d.records.end)
+	a.claim(d.end.start, d.comment.end)
+	if err := a.apkSigningBlock(d.records.start); err != nil {
+		return err
+	}
+	return a.field("comment", section(a.data, d.comment.start, d.comment.end))
 }
 
-func listZip(a *archive) error {
-	r, err := zip.NewReader(a.data, a.data.Size())
-	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
+func (a *archive) eachZipRecord(d *zipDirectory, visit func(*zipRecord) error) error {
+	r := bufio.NewReader(section(a.data, d.records.start, d.records.end))
+	for offset := d.records.start; offset < d.records.end; {
+		central, err := readZipRecord(r, zipCentralMagic)
+		if err != nil {
+			return err
+		}
+		if err := visit(central); err != nil {
+			return err
+		}
+		offset += central.length
+	}
+	return nil
+}
+
+func (a *archive) listedZipEntry(d *zipDirectory, central *zipRecord) error {
+	if err := a.zipFields(central); err != nil {
 		return err
 	}
-	if err := a.expect(uint64(len(r.File))); err != nil {
-		return err
+	offset := d.base + int64(central.offset)
+	local, err := readZipRecord(from(a.data, offset), zipLocalMagic)
+	if err != nil {
+		return a.yieldMember(central.Name, a.failed(err))
 	}
-	for _, f := range r.File {
-		if marksPackage(f.Name) {
-			a.file.Package = true
+	_, err = a.zipEntry(offset, local, central)
+	return err
+}
+
+// zipWithoutDirectory lists entries by their own headers. An entry that a directory leaves out comes here as stray bytes.
+func (a *archive) zipWithoutDirectory() error {
+	var offset int64
+	if hasAt(a.file.Start, 0, zipDescriptorMagic) {
+		offset = int64(len(zipDescriptorMagic))
+	}
+	for hasAt(peek(a.data, offset, 4), 0, zipLocalMagic) {
+		local, err := readZipRecord(from(a.data, offset), zipLocalMagic)
+		if err != nil {
+			return err
 		}
-		if strings.HasSuffix(f.Name, "/") && f.UncompressedSize64 == 0 {
-			continue
-		}
-		ways := []opener{func() (io.Reader, error) { return openZipMember(f, nil) }}
-		if zipcrypt.Encrypted(&f.FileHeader) {
-			ways = nil
-			for _, password := range a.Passwords {
-				ways = append(ways, func() (io.Reader, error) { return openZipMember(f, &password) })
+		if local.Flags&zipHasDescriptor != 0 {
+			if err := local.readDescriptor(from(a.data, offset+local.length)); err != nil {
+				return err
 			}
 		}
-		if err := a.member(f.Name, int64(min(f.UncompressedSize64, math.MaxInt64)), ways...); err != nil {
+		if err := a.spendOnZipFolder(local); err != nil {
+			return err
+		}
+		if offset, err = a.zipEntry(offset, local, local); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func openZipMember(f *zip.File, password *string) (io.Reader, error) {
-	r, err := f.OpenRaw()
-	if err != nil {
-		return nil, err
+// spendOnZipFolder counts a folder as a member, as a directory's length does.
+func (a *archive) spendOnZipFolder(z *zipRecord) error {
+	if !z.isFolder() {
+		return nil
 	}
-	stream := zipcrypt.Stream{Reader: r, Method: f.Method, HasCRC: true}
-	if password != nil {
-		if stream, err = zipcrypt.Decrypt(&f.FileHeader, r, *password); errors.Is(err, zipcrypt.ErrPassword) {
-			return nil, errPassword
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	open, ok := zipMethods[stream.Method]
-	if !ok {
-		return nil, fmt.Errorf("it is compressed by zip method %d, which Malkin cannot read; repack it with deflate", stream.Method)
-	}
-	buffered := bufio.NewReaderSize(stream, 16<<10)
-	if r, err = open(buffered); err != nil {
-		return nil, err
-	}
-	r = &checked{Reader: r, left: int64(f.UncompressedSize64), want: f.CRC32, hasCRC: stream.HasCRC, rest: buffered}
-	if password != nil {
-		r = decrypted{r}
-	}
-	return r, nil
+	return a.spendMember()
 }
 
-// checked holds a member to the size and checksum that its container states.
-type checked struct {
-	io.Reader
-	left      int64
-	sum, want uint32
-	hasCRC    bool
-	// rest is the compressed stream, which an authenticated cipher checks only at its end.
-	rest io.Reader
+// isFolder reports a folder that has no compressed data to hide a file in.
+func (z *zipRecord) isFolder() bool {
+	return strings.HasSuffix(z.Name, "/") && z.UncompressedSize64 == 0 && (z.Method == zip.Store || z.CompressedSize64 < view.MinSize)
 }
 
-func (c *checked) Read(p []byte) (int, error) {
-	n, err := c.Reader.Read(p)
-	c.left -= int64(n)
-	c.sum = crc32.Update(c.sum, crc32.IEEETable, p[:n])
-	ended := errors.Is(err, io.EOF)
-	if c.left < 0 || ended && (c.left > 0 || c.hasCRC && c.sum != c.want) {
-		return n, errors.New("it is damaged: its size or checksum is not the one that the archive states")
+// zipEntry claims and yields the entry at an offset, as the record z describes it, and returns its end.
+func (a *archive) zipEntry(offset int64, local, z *zipRecord) (int64, error) {
+	if marksPackage(z.Name) {
+		a.file.Package = true
 	}
-	if ended && c.rest != nil {
-		if _, err := io.Copy(io.Discard, c.rest); err != nil {
-			return n, err
-		}
+	if err := a.zipFields(local); err != nil {
+		return 0, err
 	}
-	return n, err
+	start := offset + local.length
+	end := start + int64(z.CompressedSize64)
+	next := end + z.descriptorLength(peek(a.data, end, 16), local.zip64)
+	if z.isFolder() {
+		a.claim(offset, start)
+		a.claim(end, next)
+		return next, nil
+	}
+	a.claim(offset, next)
+	return next, a.zipMember(&z.FileHeader, section(a.data, start, end))
+}
+
+// zipFields passes on a record's free-form fields. It pays for them, as many entries can share one record.
+func (a *archive) zipFields(z *zipRecord) error {
+	if err := a.skip(z.length); err != nil {
+		return err
+	}
+	if err := a.label([]byte(z.Name)); err != nil {
+		return err
+	}
+	if err := a.extraFields(z.Extra); err != nil {
+		return err
+	}
+	return a.field("comment", Literal([]byte(z.Comment)))
 }

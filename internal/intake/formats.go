@@ -1,0 +1,75 @@
+package intake
+
+import (
+	"bytes"
+	"io"
+)
+
+// A format is a kind of container. To add one, write its list function in a file of its own, and give it a line in [formats].
+type format struct {
+	name string
+	// matches is given a file's first bytes, and all of it.
+	matches func(start []byte, data io.ReaderAt) bool
+	// list hands each member to [archive.member], and claims the bytes that it has accounted for:
+	// whatever it does not claim is scanned as stray bytes. It reserves a decompressor's memory before it makes one.
+	// A format without a list is recognised, but cannot be opened.
+	list func(*archive) error
+}
+
+// formats are tried in order. It is a function because listing a container leads back to it.
+func formats() []format {
+	return []format{
+		{"zip", magic(0, zipLocalMagic, zipDescriptorMagic+zipLocalMagic, zipEndMagic), listZip},
+		{"7z", magic(0, sevenZipMagic), listSevenZip},
+		{"rar", magic(0, rarMagic), listRAR},
+		compressed("gzip", codec{isGzip, openGzip}),
+		compressed("bzip2", codec{isBzip2, openBzip2}),
+		compressed("xz", codec{isXZ, openXZ}),
+		compressed("zstd", codec{isZstd, openZstd}),
+		{"tar", magic(tarMagicAt, tarMagic), listTar},
+		{"cab", magic(0, "MSCF\x00\x00\x00\x00"), nil},
+		{"wim", magic(0, "MSWIM\x00\x00\x00"), nil},
+		{"vhdx", magic(0, "vhdxfile"), nil},
+		{"vhd", magic(0, "conectix"), nil},
+		{"ace", magic(7, "**ACE**"), nil},
+		{"lha", magic(2, "-lh5-"), nil},
+		{"xar", magic(0, "xar!\x00\x1c"), nil},
+		{"deb", magic(0, "!<arch>\ndebian-binary"), nil},
+		{"rpm", magic(0, "\xed\xab\xee\xdb"), nil},
+		{"iso", isDiscImage, listISO},
+		{"mail", isMail, listMail},
+	}
+}
+
+// magic matches a file that has one of the signatures at the offset.
+func magic(offset int, signatures ...string) func([]byte, io.ReaderAt) bool {
+	return func(start []byte, _ io.ReaderAt) bool {
+		for _, signature := range signatures {
+			if hasAt(start, offset, signature) {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+// recognise goes by a file's start, so a program that ends in an archive stays a program.
+func recognise(start []byte, data io.ReaderAt) *format {
+	for _, f := range formats() {
+		if f.matches(start, data) {
+			return &f
+		}
+	}
+	return nil
+}
+
+// IsProgram reports whether a file that starts with these bytes is a PE or ELF file.
+func IsProgram(start []byte) bool {
+	return bytes.HasPrefix(start, []byte("MZ")) || bytes.HasPrefix(start, []byte("\x7fELF"))
+}
+
+// startsFile reports whether data starts as a program or a container does.
+func startsFile(data *io.SectionReader) bool {
+	start := peek(data, 0, startSize)
+	return IsProgram(start) || recognise(start, data) != nil
+}

@@ -1,0 +1,110 @@
+package intake
+
+import (
+	"archive/zip"
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/flate"
+
+	"github.com/malkin-project/malkin/internal/zipcrypt"
+)
+
+// zipCodecs are the zip methods, besides storing and deflate, by their numbers.
+var zipCodecs map[uint16]codec
+
+func init() { // not in the declaration, because opening a stream leads back to it
+	zipCodecs = map[uint16]codec{
+		12: {isBzip2, openBzip2},
+		93: {isZstd, openZstd},
+		95: {isXZ, openXZ},
+	}
+}
+
+// A zipContent is an entry's data while it is read.
+type zipContent struct {
+	archive *archive
+	header  *zip.FileHeader
+	raw     *io.SectionReader
+
+	packed  *bufio.Reader // decrypted, but still compressed
+	held    *File         // the same, for a codec, which needs random access
+	streams *streams
+}
+
+// zipMember yields an entry's content, and passes on whatever its data holds after the compressed stream.
+func (a *archive) zipMember(h *zip.FileHeader, raw *io.SectionReader) error {
+	c := &zipContent{archive: a, header: h, raw: raw}
+	defer c.close()
+	ways := []opener{func() (io.Reader, error) {
+		return c.decompress(zipcrypt.Stream{Reader: raw, Method: h.Method, HasCRC: true})
+	}}
+	if zipcrypt.Encrypted(h) {
+		ways = nil
+		for _, password := range a.Passwords {
+			ways = append(ways, func() (io.Reader, error) { return c.decrypt(password) })
+		}
+	}
+	f := a.read(int64(h.UncompressedSize64), ways...)
+	if f.Err != nil {
+		c.close()
+		return a.yieldMember(h.Name, f)
+	}
+	// An authenticated cipher checks its stream only at the end, which a decompressor need not reach.
+	if _, err := c.packed.Peek(1); err != nil && !errors.Is(err, io.EOF) {
+		return a.yieldMember(h.Name, f.fail(errPassword))
+	}
+	if err := a.yieldMember(h.Name, f); err != nil {
+		return err
+	}
+	if c.streams != nil {
+		return c.streams.scanRest()
+	}
+	return a.strayStream("after-"+h.Name, c.packed)
+}
+
+func (c *zipContent) decrypt(password string) (io.Reader, error) {
+	c.close()
+	stream, err := zipcrypt.Decrypt(c.header, from(c.raw, 0), password)
+	if errors.Is(err, zipcrypt.ErrPassword) {
+		return nil, errPassword
+	} else if err != nil {
+		return nil, err
+	}
+	stream.Reader = decrypted{stream.Reader}
+	r, err := c.decompress(stream)
+	return decrypted{r}, err
+}
+
+func (c *zipContent) decompress(stream zipcrypt.Stream) (io.Reader, error) {
+	c.packed = bufio.NewReaderSize(stream, int(min(c.raw.Size(), 16<<10)))
+	var r io.Reader
+	switch stream.Method {
+	case zip.Store:
+		r = c.packed
+	case zip.Deflate:
+		r = flate.NewReader(c.packed)
+	default:
+		codec, ok := zipCodecs[stream.Method]
+		if !ok {
+			return nil, fmt.Errorf("it is compressed by zip method %d, which Malkin cannot read; repack it with deflate", stream.Method)
+		}
+		c.held = c.archive.read(-1, reading(c.packed))
+		if c.held.Err != nil {
+			return nil, c.held.Err
+		}
+		c.streams = &streams{archive: c.archive, codec: codec, data: c.held.Untimed()}
+		r = c.streams
+	}
+	return &checked{Reader: r, left: int64(c.header.UncompressedSize64), want: c.header.CRC32, hasCRC: stream.HasCRC}, nil
+}
+
+func (c *zipContent) close() {
+	if c.held != nil {
+		c.held.Close()
+	}
+	c.held, c.streams = nil, nil
+	c.archive.release()
+}
