@@ -3,6 +3,7 @@ module github.com/malkin-project/malkin
 go 1.27.3
 
 require (
+	github.com/FastFilter/xorfilter v0.4.2-0.20260120015552-4e5a4d9df65a
 	github.com/anthropics/anthropic-sdk-go/v2 v2.19.0
 	github.com/bodgit/sevenzip v1.6.5
 	github.com/chromedp/cdproto v0.160.1
