@@ -11,7 +11,7 @@ GOVULNCHECK := golang.org/x/vuln/cmd/govulncheck@v1.10.0
 FUZZTIME ?= 10m
 PYTHON := $(TOOLS)/python/bin/python
 
-.PHONY: build gpu install demo test test-full test-arm test-servers test-load test-llm fuzz lint vuln vectors check-references bench bench-scaling test-gpu bench-gpu starter release
+.PHONY: build gpu install demo test test-full test-arm test-servers test-race test-load test-llm fuzz lint vuln vectors check-references bench bench-scaling test-gpu bench-gpu starter release
 
 build:
 	go build -o bin/malkin ./cmd/malkin
@@ -42,6 +42,11 @@ test-gpu:
 
 test-servers:
 	scripts/with-servers.sh $(MAKE) test
+
+# The race detector would make the networks' and SQLite's own code many times slower, so it leaves those out, and the tests that retrain.
+test-race:
+	CGO_ENABLED=1 go test -race -gcflags='github.com/gomlx/...=-race=false' -gcflags='modernc.org/...=-race=false' \
+		./internal/service/... -skip 'Gate|TurnQuarantineOff|InABrowser'
 
 test-load:
 	MALKIN_TEST_UPLOADS=10000 scripts/with-servers.sh go test ./internal/service -run ExactlyOneResult -v -count 1 -timeout 40m

@@ -2,7 +2,6 @@ package service_test
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -15,6 +14,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -33,24 +33,77 @@ const (
 	fatal = "this sample stands for one that kills its worker"
 )
 
+// testLease is short, so that a dead worker's jobs come back in seconds.
+const testLease = 1500 * time.Millisecond
+
+// A child is the service in a process of its own, which can be killed.
 type child struct {
 	Store  store.Config
 	Listen string
+	// Hang keeps every analysis and retraining from ending.
+	Hang bool
 }
 
-// runChild is the service in a process of its own, which can be killed.
+func (c child) command(t *testing.T) *exec.Cmd {
+	command := exec.CommandContext(t.Context(), os.Args[0])
+	command.Env = append(os.Environ(), childVariable+"="+string(kit.Must(json.Marshal(c))))
+	return command
+}
+
+// hangingLog never returns from a message about retraining.
+type hangingLog struct{ slog.Handler }
+
+func (hangingLog) Enabled(context.Context, slog.Level) bool { return true }
+
+func (hangingLog) Handle(_ context.Context, r slog.Record) error {
+	if strings.HasPrefix(r.Message, "retraining") {
+		select {}
+	}
+	return nil
+}
+
 func runChild(text string) {
 	var given child
 	kit.Check(json.Unmarshal([]byte(text), &given))
 	c := configure(given.Store)
-	c.Listen, c.Log, c.Ready = given.Listen, slog.New(slog.DiscardHandler), func(service.Addresses) {}
+	c.Listen = given.Listen
+	c.Ready = func(service.Addresses) {}
+	c.Jobs.Lease = testLease
+	c.Log = slog.New(slog.DiscardHandler)
+	if given.Hang {
+		c.Log = slog.New(hangingLog{slog.DiscardHandler})
+	}
 	c.Jobs.Annotate = func(_ context.Context, f *intake.File, _ *result.Result) {
 		if bytes.HasPrefix(f.Start, []byte(fatal)) {
 			os.Exit(3)
 		}
+		if given.Hang {
+			select {}
+		}
 	}
 	fmt.Fprintln(os.Stderr, service.Run(context.Background(), c))
 	os.Exit(1)
+}
+
+func freeAddress(t *testing.T) string {
+	free := kit.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+	defer free.Close()
+	return free.Addr().String()
+}
+
+func openDatabase(t *testing.T, st store.Config) *sql.DB {
+	driver, address := "sqlite", "file:"+filepath.Join(st.Dir, "malkin.db")+"?_pragma=busy_timeout(30000)"
+	if st.Database != "" {
+		driver, address = "pgx", st.Database
+	}
+	db := kit.Must(sql.Open(driver, address))
+	t.Cleanup(func() { kit.Check(db.Close()) })
+	return db
+}
+
+func count(t *testing.T, db *sql.DB, rows string) (n int) {
+	kit.Check(db.QueryRowContext(t.Context(), "SELECT count(*) FROM "+rows).Scan(&n))
+	return n
 }
 
 // supervise keeps a child running until the test ends. Sending to the channel kills it with SIGKILL.
@@ -60,8 +113,7 @@ func supervise(t *testing.T, c child) chan<- struct{} {
 	t.Cleanup(running.Wait)
 	running.Go(func() {
 		for t.Context().Err() == nil {
-			command, ended := exec.CommandContext(t.Context(), os.Args[0]), make(chan struct{})
-			command.Env = append(os.Environ(), childVariable+"="+string(kit.Must(json.Marshal(c))))
+			command, ended := c.command(t), make(chan struct{})
 			if command.Start() != nil {
 				return
 			}
@@ -78,25 +130,24 @@ func supervise(t *testing.T, c child) chan<- struct{} {
 	return kills
 }
 
-// Workers die at random and on one sample, and PostgreSQL restarts. MALKIN_TEST_UPLOADS sets the load.
+// Workers die at random and on one sample. Under the load that MALKIN_TEST_UPLOADS sets, PostgreSQL restarts too.
 func TestEveryAcknowledgedSampleGetsExactlyOneResult(t *testing.T) {
-	uploads := kit.Must(strconv.Atoi(cmp.Or(os.Getenv("MALKIN_TEST_UPLOADS"), "0")))
-	if uploads == 0 {
-		t.Skip("this takes minutes, as River waits before it takes a job back; make test-load runs it")
+	uploads, steps, patience := 100, 5, 2*time.Minute
+	if load := os.Getenv("MALKIN_TEST_UPLOADS"); load != "" {
+		uploads, steps, patience = kit.Must(strconv.Atoi(load)), 20, 15*time.Minute
 	}
 	onEach(t, func(t *testing.T, st store.Config) {
 		start(t, st).stop() // which installs the model
-		free := kit.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
-		kit.Check(free.Close())
-		c := &client{Addresses: service.Addresses{URL: "http://" + free.Addr().String()}, t: t, token: token}
-		victims := []chan<- struct{}{supervise(t, child{st, free.Addr().String()})}
+		address := freeAddress(t)
+		c := &client{Addresses: service.Addresses{URL: "http://" + address}, t: t, token: token}
+		victims := []chan<- struct{}{supervise(t, child{Store: st, Listen: address})}
 		if st.Database != "" {
 			victims = append(victims, supervise(t, child{Store: st}), supervise(t, child{Store: st}))
 		}
 		poison := append([]byte(fatal), sample("Alpha", -1)...)
 		var next, sent, kills atomic.Int64
 		var senders sync.WaitGroup
-		deadline := time.Now().Add(15 * time.Minute)
+		deadline := time.Now().Add(patience)
 		for range 8 {
 			senders.Go(func() {
 				for i := int(next.Add(1)); i <= uploads; i = int(next.Add(1)) {
@@ -114,8 +165,8 @@ func TestEveryAcknowledgedSampleGetsExactlyOneResult(t *testing.T) {
 			})
 		}
 		rng := rand.New(rand.NewPCG(1, 1))
-		for step := 1; step < 20; step++ {
-			eventually(t, "uploads went on", func() bool { return int(sent.Load()) >= step*uploads/20 })
+		for step := 1; step < steps; step++ {
+			eventually(t, "uploads went on", func() bool { return int(sent.Load()) >= step*uploads/steps })
 			if restart := os.Getenv("MALKIN_TEST_POSTGRES_RESTART"); step == 10 && st.Database != "" {
 				kit.Run(t, "", "sh", "-c", restart)
 			}
@@ -142,14 +193,13 @@ func TestEveryAcknowledgedSampleGetsExactlyOneResult(t *testing.T) {
 			}
 			kit.Check(closer.Close())
 		}
-		db := kit.Must(sql.Open("sqlite", filepath.Join(st.Dir, "malkin.db")))
-		if st.Database != "" {
-			db = kit.Must(sql.Open("pgx", st.Database))
-		}
-		defer db.Close()
-		var results int
-		if kit.Check(db.QueryRowContext(t.Context(), "SELECT count(*) FROM results").Scan(&results)); results != uploads {
+		results := count(t, openDatabase(t, st), "results")
+		if results != uploads {
 			t.Errorf("%d results for %d samples", results, uploads)
+		}
+		kit.Check(s.DeleteLooseBlobs(t.Context(), time.Now().Add(2*time.Hour)))
+		if blobs := countBlobs(t, st); blobs != uploads+1 {
+			t.Errorf("%d blobs for %d samples and a model", blobs, uploads)
 		}
 		t.Logf("%d samples acknowledged, %d results, %d kills", sent.Load(), results, kills.Load())
 	})

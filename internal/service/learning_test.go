@@ -1,12 +1,15 @@
 package service_test
 
 import (
+	"archive/zip"
 	"bytes"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +17,7 @@ import (
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
+	"github.com/malkin-project/malkin/internal/model"
 	"github.com/malkin-project/malkin/internal/service"
 	"github.com/malkin-project/malkin/internal/service/store"
 	kit "github.com/malkin-project/malkin/internal/testkit"
@@ -43,8 +47,13 @@ func (c *client) retrain() store.Model {
 
 func TestAModelThatPassesTheGateGoesLiveAndCanBeRolledBack(t *testing.T) {
 	onEach(t, func(t *testing.T, st store.Config) {
-		old, data := trained()
-		withData := func(c *service.Config) { c.Jobs.TrainingData, c.Jobs.MaxUpload = []string{data}, 16<<20 }
+		_, data := trained()
+		oldFile, oldID := variant("lenient", func(m *model.Model) { m.Card.MaxFalsePositives = 0.5 }) // which a few clean files can show
+		withData := func(c *service.Config) {
+			c.ModelFile = oldFile
+			c.Jobs.TrainingData = []string{data}
+			c.Jobs.MaxUpload = 16 << 20
+		}
 		c := start(t, st, withData)
 		c.expect(http.StatusConflict, "POST models/retrain", nil)
 		c.expect(http.StatusConflict, "POST models/rollback", nil)
@@ -59,7 +68,7 @@ func TestAModelThatPassesTheGateGoesLiveAndCanBeRolledBack(t *testing.T) {
 			t.Errorf("after the promotion: %+v", f)
 		}
 		c.expect(http.StatusOK, "POST models/rollback", nil)
-		if f := c.analyse("again", sample("Gamma", 0)).Family; f.Model != old.ID() {
+		if f := c.analyse("again", sample("Gamma", 0)).Family; f.Model != oldID {
 			t.Errorf("after the rollback: %+v", f)
 		}
 		file := c.expect(http.StatusOK, "GET models/"+m.ID+"/download", nil)
@@ -75,6 +84,96 @@ func TestLabelsThatHarmAnOldFamilyFailTheGate(t *testing.T) {
 	if m := c.retrain(); m.State != store.Rejected {
 		t.Errorf("%+v", m)
 	}
+}
+
+func TestAModelThatWouldTurnQuarantineOffWaits(t *testing.T) {
+	old, data := trained()
+	c := start(t, store.Config{Dir: t.TempDir()}, func(c *service.Config) { c.Jobs.TrainingData = []string{data} })
+	c.teach("Gamma", "Gamma", 30)
+	m := c.retrain()
+	report := strings.Join(m.Report, " ")
+	if m.State != store.Waiting || !strings.Contains(report, "turn quarantine off") || !strings.Contains(report, "takes 299 distinct") {
+		t.Errorf("%+v", m)
+	}
+	if f := c.analyse("new", sample("Alpha", 0)).Family; f.Model != old.ID() {
+		t.Errorf("%s is live", f.Model)
+	}
+}
+
+func TestANewModelBringsNoRemovedFileBack(t *testing.T) {
+	onEach(t, func(t *testing.T, st store.Config) {
+		dir, data := t.TempDir(), sample("Alpha", 0)
+		path := kit.Write(data, dir, "file")
+		gone := func() bool {
+			_, err := os.Stat(path)
+			return os.IsNotExist(err)
+		}
+		watching := func(c *service.Config) { c.Watch = []string{dir} }
+		c := start(t, st, watching)
+		eventually(t, "the file was removed", gone)
+		c.stop()
+		file, id := variant("never-quarantines", func(m *model.Model) { m.Quarantine = nil })
+		c = start(t, st, watching, func(c *service.Config) { c.ModelFile = file })
+		if f := c.analyse("again", data).Family; f.Model != id {
+			t.Fatalf("%s analysed it", f.Model)
+		}
+		kit.Write(sample("benign", 0), dir, "later")
+		eventually(t, "the watcher had looked again", func() bool { return len(fetch[store.Page](c, "GET samples", nil).Samples) == 2 })
+		if !gone() || count(t, openDatabase(t, st), `audit WHERE event = 'restore'`) > 0 {
+			t.Fatal("the file came back")
+		}
+		c.label(data, "benign")
+		eventually(t, "a person brought it back", func() bool { return !gone() })
+	})
+}
+
+// withUnknownField returns a model's file with a field in its manifest that writing the model again would lose.
+func withUnknownField(file []byte) []byte {
+	var changed bytes.Buffer
+	w := zip.NewWriter(&changed)
+	for _, entry := range kit.Must(zip.NewReader(bytes.NewReader(file), int64(len(file)))).File {
+		content := kit.Must(io.ReadAll(kit.Must(entry.Open())))
+		if entry.Name == "model.json" {
+			content = append([]byte(`{"of_another_release": 1,`), content[1:]...)
+		}
+		kit.Must(kit.Must(w.CreateHeader(&zip.FileHeader{Name: entry.Name})).Write(content))
+	}
+	kit.Check(w.Close())
+	return changed.Bytes()
+}
+
+func TestAModelIsKeptAsTheBytesThatWereGiven(t *testing.T) {
+	st := store.Config{Dir: t.TempDir()}
+	files := map[string][]byte{}
+	var ids []string
+	for _, name := range []string{"named", "uploaded"} {
+		file, _ := variant(name, func(*model.Model) {})
+		file = withUnknownField(file)
+		id := kit.Must(model.Read(bytes.NewReader(file), int64(len(file)))).ID()
+		files[id] = file
+		ids = append(ids, id)
+	}
+	named := func(c *service.Config) {
+		c.ModelFile = files[ids[0]]
+		c.Jobs.MaxUpload = 16 << 20
+	}
+	c := start(t, st, named)
+	c.expect(http.StatusOK, "POST models", form{{"m", string(files[ids[1]])}})
+	c.expect(http.StatusOK, "POST models/"+ids[1]+"/promote", nil)
+	c.stop()
+	// A file that the store has lost comes back when it is given again.
+	kit.Check(os.Remove(kit.Must(filepath.Glob(filepath.Join(st.Dir, "blobs", "models", hashOf([]byte(ids[0]))+"*")))[0]))
+	c = start(t, st, named)
+	for id, file := range files {
+		if !bytes.Equal(c.expect(http.StatusOK, "GET models/"+id+"/download", nil), file) {
+			t.Errorf("%s has other bytes", id)
+		}
+	}
+	if models := fetch[[]store.Model](c, "GET models", nil); len(models) != 2 || models[0].ID != ids[1] || models[0].State != store.Live {
+		t.Errorf("%+v", models)
+	}
+	withNUL, _ := variant("a\x00b", func(*model.Model) {})
+	c.expect(http.StatusBadRequest, "POST models", form{{"m", string(withNUL)}})
 }
 
 // shortcut presses a key without typing it. chromedp types even when the page has prevented that, as a keyboard does not.

@@ -89,10 +89,8 @@ func (m *masking) Write(p []byte) (int, error) {
 func (s *Staged) Discard() { _, _ = s.file.Close(), os.Remove(s.file.Name()) }
 
 // PutSample stores a sample durably, and returns its key, which is loose until [Tx.Admit] keeps it.
-// No two calls share a key, so removing old bytes can never take away ones just sent again.
 func (s *Store) PutSample(ctx context.Context, staged *Staged) (key string, err error) {
-	key = fmt.Sprintf("samples/%.2s/%[1]s.%.8s", staged.SHA256, rand.Text())
-	return key, s.putBlob(ctx, key, staged)
+	return s.putBlob(ctx, fmt.Sprintf("samples/%.2s/%[1]s", staged.SHA256), staged)
 }
 
 // ErrGone reports bytes that the store does not have.

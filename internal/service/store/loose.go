@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"time"
@@ -14,14 +15,15 @@ import (
 // uploadLifetime is far longer than storing one blob may take.
 const uploadLifetime = time.Hour
 
-// putBlob stores a staged file as a loose blob.
-func (s *Store) putBlob(ctx context.Context, key string, staged *Staged) error {
+// putBlob stores a staged file as a loose blob, and returns its key. No two calls
+// share a key, so deleting old bytes can never take away ones just sent again.
+func (s *Store) putBlob(ctx context.Context, prefix string, staged *Staged) (key string, err error) {
+	key = prefix + "." + rand.Text()[:8]
 	expires := time.Now().Add(uploadLifetime).UnixMilli()
-	err := s.write(ctx, `INSERT INTO loose_blobs (blob, expires) VALUES ($1, $2)`, key, expires)
-	if err != nil {
-		return err
+	if err := s.write(ctx, `INSERT INTO loose_blobs (blob, expires) VALUES ($1, $2)`, key, expires); err != nil {
+		return "", err
 	}
-	return s.blobs.put(ctx, key, staged.file)
+	return key, s.blobs.put(ctx, key, staged.file)
 }
 
 // keepBlob goes with the record that refers to a loose blob.
@@ -55,7 +57,7 @@ func (tx Tx) replaceBlob(ctx context.Context, x *Sample) (replaced bool, err err
 	return true, tx.exec(ctx, `UPDATE samples SET blob = $2 WHERE sha256 = $1`, x.SHA256, x.Blob)
 }
 
-// DiscardBlob deletes a blob from [Store.PutSample] now, unless a record came to refer to it.
+// DiscardBlob deletes a blob that was just put, unless a record came to refer to it.
 func (s *Store) DiscardBlob(ctx context.Context, key string) error {
 	err := s.Tx(ctx, func(tx Tx) error {
 		return tx.change(ctx, ErrConflict, `UPDATE loose_blobs SET expires = 0 WHERE blob = $1`, key)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -51,21 +52,15 @@ func modelKey(id string) string { return "models/" + hashed(id) }
 // It fails with ErrConflict if the service has the model already, and then keeps the file only if its own is gone.
 func (s *Store) AddModel(ctx context.Context, actor string, m Model, file []byte) error {
 	known := fmt.Errorf("%w: the service has model %s already", ErrConflict, m.ID)
-	_, err := one(ctx, s, "model", itself[string], `SELECT id FROM models WHERE id = $1`, clean(m.ID))
-	isNew := errors.Is(err, ErrNotFound)
-	if err != nil && !isNew {
+	_, closer, err := s.OpenModel(ctx, m.ID)
+	if err == nil {
+		_ = closer.Close()
+		return known
+	}
+	if !errors.Is(err, ErrNotFound) {
 		return err
 	}
-	if !isNew {
-		_, closer, err := s.OpenModel(ctx, m.ID)
-		if err == nil {
-			_ = closer.Close()
-			return known
-		}
-		if !errors.Is(err, ErrGone) {
-			return err
-		}
-	}
+	lostItsFile := errors.Is(err, ErrGone)
 	staged, err := s.Stage(func(w io.Writer) error {
 		_, err := w.Write(file)
 		return err
@@ -74,18 +69,38 @@ func (s *Store) AddModel(ctx context.Context, actor string, m Model, file []byte
 		return err
 	}
 	defer staged.Discard()
-	// It is not listed as loose: its key is its name, so a deletion could hit the same model added again.
-	if err := s.blobs.put(ctx, modelKey(m.ID), staged.file); err != nil {
+	key, err := s.putBlob(ctx, modelKey(m.ID), staged)
+	if err != nil {
 		return err
 	}
-	return s.decide(ctx, Event{Actor: actor, Event: "model-add", Subject: m.ID, Detail: m.State}, known,
-		`INSERT INTO models (id, state, created, classes, report) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (id) DO NOTHING`,
-		clean(m.ID), m.State, time.Now().UnixMilli(), encode(m.Classes), encode(m.Report))
+	defer s.DiscardBlob(ctx, key) //nolint:errcheck // or else the housekeeping does
+	err = s.Tx(ctx, func(tx Tx) error {
+		if err := tx.keepBlob(ctx, key); err != nil {
+			return err
+		}
+		if lostItsFile {
+			return tx.exec(ctx, `UPDATE models SET blob = $2 WHERE id = $1`, clean(m.ID), key)
+		}
+		err := tx.change(ctx, known, `INSERT INTO models (id, state, created, classes, report, blob) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (id) DO NOTHING`,
+			clean(m.ID), m.State, time.Now().UnixMilli(), encode(m.Classes), encode(m.Report), key)
+		if err != nil {
+			return err
+		}
+		return tx.audit(ctx, Event{Actor: actor, Event: "model-add", Subject: m.ID, Detail: m.State})
+	})
+	if err == nil && lostItsFile {
+		return known
+	}
+	return err
 }
 
 // OpenModel returns a model's file.
 func (s *Store) OpenModel(ctx context.Context, id string) (*io.SectionReader, io.Closer, error) {
-	return s.OpenBlob(ctx, modelKey(id))
+	key, err := one(ctx, s, "model", itself[string], `SELECT blob FROM models WHERE id = $1`, clean(id))
+	if err != nil {
+		return nil, nil, err
+	}
+	return s.OpenBlob(ctx, cmp.Or(key, modelKey(id)))
 }
 
 // Promote makes a model live. Given a model to replace, it fails with ErrConflict unless that is the live one.

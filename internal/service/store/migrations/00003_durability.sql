@@ -10,3 +10,5 @@ ALTER TABLE removed ADD COLUMN user_id BIGINT NOT NULL DEFAULT -1;
 ALTER TABLE removed ADD COLUMN group_id BIGINT NOT NULL DEFAULT -1;
 ALTER TABLE removed ADD COLUMN modified TEXT;   -- as JSON, which keeps the nanoseconds
 CREATE INDEX removed_by_hash ON removed (sha256);
+
+ALTER TABLE models ADD COLUMN blob TEXT NOT NULL DEFAULT '';   -- empty where the key is made from the id alone
