@@ -10,10 +10,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/malkin-project/malkin/internal/intake"
 	"github.com/malkin-project/malkin/internal/progress"
 	"github.com/malkin-project/malkin/internal/provenance"
+	"github.com/malkin-project/malkin/internal/table"
+	"github.com/malkin-project/malkin/internal/tlsh"
+	"github.com/malkin-project/malkin/internal/tokens"
 	"github.com/malkin-project/malkin/internal/view"
 )
 
@@ -50,6 +54,15 @@ type Sample struct {
 	Digest uint64
 	// File is the path of its bytes, where they lie on disk as they are.
 	File string
+	// SHA256 is the hash of a raw file. It is zero for views.
+	SHA256 [32]byte
+	// TLSH is valid for a raw file that has one, if [Options.TLSH] asked for it.
+	TLSH tlsh.Digest
+	// Date is when the sample was first seen, if its label file says.
+	Date time.Time
+	// Packed is set if the file, or its head view, shows signs of a packer.
+	Packed    bool
+	HasTokens bool
 
 	label    string
 	stored   []stored
@@ -74,6 +87,8 @@ type Set struct {
 	Width view.RowWidth
 	// AllViews is set when every sample has a head and a pairs view.
 	AllViews bool
+	// Tokens is set when every sample has tokens.
+	Tokens bool
 
 	cache *viewCache
 }
@@ -86,7 +101,11 @@ type Options struct {
 	// FileWidth is how to render raw files when neither Width nor the set's views settle it.
 	FileWidth view.RowWidth
 	// Apart keeps classes of one name from different sets apart, as "set/class".
-	Apart    bool
+	Apart bool
+	// Label, if set, is the label of every sample, whatever the layout. A path may then be a sample itself.
+	Label string
+	// TLSH computes that hash of each raw file, for the baseline of an evaluation.
+	TLSH     bool
 	Intake   intake.Options
 	Progress progress.Reporter
 }
@@ -96,21 +115,36 @@ func Load(ctx context.Context, paths []string, o Options) (*Set, error) {
 	if o.Input != "" && o.Input != Files && o.Input != Views {
 		return nil, fmt.Errorf("unknown input %q: use files or views", o.Input)
 	}
+	if o.Label != "" {
+		o.Label = table.Label(o.Label)
+		if o.Label == "" {
+			return nil, errors.New("the label is blank")
+		}
+		if err := checkLabel(o.Label); err != nil {
+			return nil, err
+		}
+	}
 	c, err := openCache()
 	if err != nil {
 		return nil, err
 	}
+	sources, err := loaders(paths, o, c)
+	if err != nil {
+		return nil, err
+	}
 	s := &Set{cache: c}
-	for i, path := range paths {
-		l := &loader{Options: o, cache: c, path: path}
+	taken := map[string]bool{}
+	for i, l := range sources {
+		shown := cmp.Or(l.path, l.name)
 		if err := l.load(ctx); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
+			return nil, fmt.Errorf("%s: %w", shown, err)
 		}
-		source := Source{Name: setName(path), Input: l.Input, Layout: l.layout, Samples: len(l.samples)}
-		for n := 2; slices.ContainsFunc(s.Sources, func(other Source) bool { return other.Name == source.Name }); n++ {
-			source.Name = fmt.Sprint(setName(path), "-", n)
+		source := Source{Name: l.name, Input: l.Input, Layout: l.layout, Samples: len(l.samples)}
+		for n := 2; taken[source.Name]; n++ {
+			source.Name = fmt.Sprint(l.name, "-", n)
 		}
-		o.Progress.Notef("%s: %d samples, read as %s (%s)", path, source.Samples, source.Input, source.Layout)
+		taken[source.Name] = true
+		o.Progress.Notef("%s: %d samples, read as %s (%s)", shown, source.Samples, source.Input, source.Layout)
 		slices.SortStableFunc(l.samples, func(a, b Sample) int { return cmp.Or(cmp.Compare(a.label, b.label), cmp.Compare(a.Digest, b.Digest)) })
 		for _, sample := range l.samples {
 			sample.Source = i
@@ -126,6 +160,11 @@ func Load(ctx context.Context, paths []string, o Options) (*Set, error) {
 	}
 	s.nameClasses(o)
 	s.AllViews = !slices.ContainsFunc(s.Samples, func(x Sample) bool { return x.sketches[1] == nil })
+	without := s.Where(func(x *Sample) bool { return !x.HasTokens })
+	s.Tokens = len(without) == 0
+	if !s.Tokens && len(without) < len(s.Samples) {
+		o.Progress.Notef("%d of %d samples have no .tokens file, such as %s; malkin render writes it", len(without), len(s.Samples), s.Samples[without[0]].Name)
+	}
 	s.group()
 	return s, s.settleWidth(o.Width)
 }
@@ -148,7 +187,7 @@ func (s *Set) nameClasses(o Options) {
 		key := strings.ToLower(x.label)
 		if first, ok := firstSource[key]; !ok {
 			firstSource[key] = x.Source
-		} else if first != x.Source {
+		} else if first != x.Source && o.Label == "" {
 			shared[key] = true
 		}
 	}
@@ -203,6 +242,19 @@ func (s *Set) Views(sample int) (*view.Views, error) {
 		return nil, fmt.Errorf("%s: %w", x.Name, err)
 	}
 	return v, nil
+}
+
+// TokensOf returns a sample's tokens, or nil if it has none. Those of a raw file are uncut, as a scan sees them.
+func (s *Set) TokensOf(sample int) (*tokens.Tokens, error) {
+	x := &s.Samples[sample]
+	if !x.HasTokens {
+		return nil, nil
+	}
+	v, err := s.cache.views(x.stored[len(x.stored)-1:])
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", x.Name, err)
+	}
+	return v.Tokens, nil
 }
 
 // Where returns the indexes of the samples that keep approves.

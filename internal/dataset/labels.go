@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,13 +48,12 @@ func readLabels(r io.Reader) (rows []labelRow, err error) {
 	err = t.Each(func(r table.Row) error {
 		row := labelRow{r.Line, r.Values[0], table.Label(r.Values[1]), partNamed(r.Values[2])}
 		earlier, repeated := labels[row.path]
+		badLabel := checkLabel(row.label)
 		switch {
 		case row.path == "":
 			return errors.New("it has a label but no path")
-		case !utf8.ValidString(row.label):
-			return errors.New("its label is not UTF-8 text; save the file as CSV UTF-8")
-		case strings.ContainsFunc(row.label, unicode.IsControl):
-			return fmt.Errorf("its label, %q, holds a control character", row.label)
+		case badLabel != nil:
+			return badLabel
 		case row.part == Unassigned && r.Values[2] != "":
 			return fmt.Errorf("%q is not train, val or test", r.Values[2])
 		case repeated && !strings.EqualFold(earlier.label, row.label):
@@ -72,6 +72,16 @@ func readLabels(r io.Reader) (rows []labelRow, err error) {
 	return rows, nil
 }
 
+func checkLabel(label string) error {
+	if !utf8.ValidString(label) {
+		return errors.New("the label is not UTF-8 text; save a label file as CSV UTF-8")
+	}
+	if strings.ContainsFunc(label, unicode.IsControl) {
+		return fmt.Errorf("the label %q holds a control character", label)
+	}
+	return nil
+}
+
 // fromLabelFile reads the files that a table names, which lie relative to it.
 func (l *loader) fromLabelFile(ctx context.Context, rows []labelRow) error {
 	var paths []string
@@ -82,7 +92,7 @@ func (l *loader) fromLabelFile(ctx context.Context, rows []labelRow) error {
 			l.leaveOut(row.path, fmt.Errorf("line %d of %s names it, but there is no such file", row.line, filepath.Base(l.path)))
 			continue
 		}
-		for _, name := range view.Siblings(found) {
+		for _, name := range l.sampleFilesOf(found) {
 			if _, repeated := rowOf[name]; !repeated {
 				rowOf[name], paths = row, append(paths, name)
 			}
@@ -121,7 +131,7 @@ func (l *loader) fromLabelsInTree(t *item, files []*item) error {
 	}
 	l.applyLabels(files, func(it *item) (labelRow, bool) {
 		rel := strings.TrimPrefix(it.rel, path.Dir(t.rel)+"/")
-		id, _ := view.Identify(rel)
+		id, _ := identify(rel)
 		for _, name := range []string{rel, view.Plot.FileName(id), id, strings.TrimSuffix(rel, path.Ext(rel)), path.Dir(rel)} {
 			for _, key := range []string{name, path.Base(name)} {
 				if row, ok := rowOf[key]; ok {
@@ -148,14 +158,15 @@ func (l *loader) applyLabels(items []*item, find func(*item) (labelRow, bool)) {
 	var files []labelled
 	for _, it := range items {
 		row, ok := find(it)
+		row.label = cmp.Or(l.Label, row.label)
 		if !ok || row.label == "" {
 			l.leaveOut(it.name, errors.New("the table gives it no label"))
 			continue
 		}
-		if n, err := strconv.Atoi(row.label); err == nil && path.Ext(it.name) == ".bytes" && n >= 1 && n <= len(big2015Families) {
+		if n, err := strconv.Atoi(row.label); err == nil && l.Label == "" && path.Ext(it.name) == ".bytes" && n >= 1 && n <= len(big2015Families) {
 			row.label = big2015Families[n-1]
 		}
-		files = append(files, labelled{it, row.label, row.part})
+		files = append(files, labelled{item: it, label: row.label, part: row.part})
 	}
 	if slices.ContainsFunc(files, func(f labelled) bool { return f.part != Unassigned }) {
 		l.layout += ", with a published split"

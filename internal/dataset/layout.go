@@ -35,6 +35,15 @@ func (l *loader) fromTree(items []*item) error {
 		}
 	}
 	classed, loose := byFolder(files)
+	if l.Label != "" && len(files) > 0 {
+		l.layout = "one class, as named"
+		all := append(classed, loose...)
+		for i := range all {
+			all[i].label = l.Label
+		}
+		l.assemble(all)
+		return nil
+	}
 	classes := map[string]bool{}
 	for _, f := range classed {
 		classes[f.label] = true
@@ -92,7 +101,7 @@ func byFolder(files []*item) (classed, loose []labelled) {
 	}
 	for i, f := range files {
 		if len(dirs[i]) > depth {
-			classed = append(classed, labelled{f, folderLabel(dirs[i][depth]), parts[i]})
+			classed = append(classed, labelled{item: f, label: folderLabel(dirs[i][depth]), part: parts[i]})
 		} else {
 			loose = append(loose, labelled{item: f, part: parts[i]})
 		}
@@ -127,6 +136,7 @@ func (l *loader) fromPixels(tables []*item) bool {
 			if len(tables) > 1 {
 				row.Part = partNamed(strings.TrimSuffix(path.Base(t.rel), path.Ext(t.rel)))
 			}
+			row.label = cmp.Or(l.Label, row.label)
 			l.samples = append(l.samples, row)
 		}
 		l.layout, l.Input = "tables of pixels", Views

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,16 +15,16 @@ import (
 	"github.com/malkin-project/malkin/internal/view"
 )
 
-// renderFile draws the views of a raw file, or of the bytes that a BIG2015 hex dump spells.
-func renderFile(ctx context.Context, f *intake.File, width view.RowWidth) (*view.Views, error) {
+// renderFile reads the views of a raw file, or of the bytes that a BIG2015 hex dump spells, and writes those bytes to tee.
+func renderFile(ctx context.Context, f *intake.File, width view.RowWidth, tee io.Writer) (*view.Views, error) {
 	if !isHexDump(f.Name, f.Start) {
-		return view.Render(f.Reader(ctx), f.Size, width, nil)
+		return view.Read(f.Reader(ctx), f.Size, width, tee)
 	}
 	data, err := parseHexDump(f.Reader(ctx))
 	if err != nil {
 		return nil, err
 	}
-	return view.Render(intake.Literal(data), int64(len(data)), width, nil)
+	return view.Read(intake.Literal(data), int64(len(data)), width, tee)
 }
 
 // Render writes the views of every sample under dir, at its path below its
@@ -31,7 +32,7 @@ func renderFile(ctx context.Context, f *intake.File, width view.RowWidth) (*view
 func Render(ctx context.Context, paths []string, dir string, width view.RowWidth, o intake.Options, p progress.Reporter, failed func(Problem)) (n int, err error) {
 	type rendered struct {
 		name, id string
-		images   [][]byte
+		files    ViewFiles
 		err      error
 	}
 	if err := os.MkdirAll(dir, 0o777); err != nil {
@@ -75,8 +76,8 @@ func Render(ctx context.Context, paths []string, dir string, width view.RowWidth
 		r := &rendered{name: f.Name, id: filepath.FromSlash(f.Rel), err: f.Err}
 		if r.err == nil {
 			var v *view.Views
-			if v, r.err = renderFile(ctx, f, width); r.err == nil {
-				r.images = v.Encode()
+			if v, r.err = renderFile(ctx, f, width, nil); r.err == nil {
+				r.files = EncodeViews(v)
 			}
 		}
 		return r
@@ -90,7 +91,7 @@ func Render(ctx context.Context, paths []string, dir string, width view.RowWidth
 			id = fmt.Sprint(r.id, "~", i)
 		}
 		if taken[strings.ToLower(id)] = true; r.err == nil {
-			r.err = WriteViews(dir, id, r.images)
+			r.err = r.files.Write(dir, id)
 		}
 		if r.err != nil {
 			failed(Problem{r.name, r.err.Error()})
@@ -103,15 +104,31 @@ func Render(ctx context.Context, paths []string, dir string, width view.RowWidth
 	return n, err
 }
 
-// WriteViews writes the files that [view.Views.Encode] made of a sample.
-func WriteViews(dir, id string, images [][]byte) error {
+// ViewFiles holds the content of a sample's files, by the ending that each adds to the sample's id.
+type ViewFiles map[string][]byte
+
+// EncodeViews returns the files for the images and tokens that [view.Read] gave.
+func EncodeViews(v *view.Views) ViewFiles {
+	files := ViewFiles{view.TokensFileName(""): v.Tokens.Encode()}
+	for kind, image := range v.Encode() {
+		files[view.Kind(kind).FileName("")] = image
+	}
+	return files
+}
+
+// Write writes the files under dir.
+func (files ViewFiles) Write(dir, id string) error {
 	if !filepath.IsLocal(id) {
 		return errors.New("its name would lead out of the output folder")
 	}
 	id = filepath.Join(dir, id)
-	err := os.MkdirAll(filepath.Dir(id), 0o777)
-	for kind := view.Plot; kind <= view.Pairs && err == nil; kind++ {
-		err = os.WriteFile(kind.FileName(id), images[kind], 0o666)
+	if err := os.MkdirAll(filepath.Dir(id), 0o777); err != nil {
+		return err
 	}
-	return err
+	for ending, data := range files {
+		if err := os.WriteFile(id+ending, data, 0o666); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -32,11 +32,11 @@ func (s *Service) exportLabels(ctx context.Context, m *model.Model, table string
 				continue
 			}
 			err := s.withLead(ctx, &x, func(f *intake.File) error {
-				v, err := view.Render(f.Reader(ctx), f.Size, m.Width, nil)
+				v, err := view.Read(f.Reader(ctx), f.Size, m.Width, nil)
 				if err != nil {
 					return err
 				}
-				return dataset.WriteViews(filepath.Dir(table), x.SHA256, v.Encode())
+				return dataset.EncodeViews(v).Write(filepath.Dir(table), x.SHA256)
 			})
 			if err == nil {
 				rows = append(rows, []string{view.Plot.FileName(x.SHA256), x.Label})
