@@ -170,7 +170,7 @@ func (s *streams) listTar(r *bufio.Reader) error {
 	if rest.Err != nil {
 		return rest.Err
 	}
-	padding, err := skipAny(rest.Untimed(), 0, "\x00")
+	padding, err := skipPadding(rest.Untimed())
 	if err != nil {
 		return err
 	}

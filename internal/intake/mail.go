@@ -23,6 +23,7 @@ const (
 
 var (
 	headerLine    = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*:`)
+	base64Header  = regexp.MustCompile(`\n(?i:Content-Transfer-Encoding:\s*base64)`)
 	errMailHeader = errors.New("its mail header is malformed or too long")
 )
 
@@ -110,7 +111,17 @@ func (m *mailWalk) part(data *io.SectionReader, depth int) error {
 		return m.stray(unnamed, f.Untimed())
 	}
 	m.hasText[p.kind] = true
-	return nil
+	// Another message may be quoted in the text or joined to it, with a part that only a mail program would decode.
+	at, err := search(f.Untimed(), 0, minName, indexBase64Header)
+	m.unknown += f.Size - at
+	return err
+}
+
+func indexBase64Header(p []byte) int {
+	if match := base64Header.FindIndex(p); match != nil {
+		return match[0]
+	}
+	return -1
 }
 
 // multipart splits a body at its boundaries. The library's reader would drop what lies before the first and after the last.

@@ -59,13 +59,9 @@ func (a *archive) stray(name string, data *io.SectionReader) error {
 	if data.Size() < minContainer {
 		return nil
 	}
-	start, err := skipAny(data, 0, "\x00")
+	start, err := skipPadding(data)
 	if err != nil {
 		return err
-	}
-	// A disc image starts with zeros of its own.
-	if start >= systemAreaSize && isDiscImage(nil, from(data, start-systemAreaSize)) {
-		start -= systemAreaSize
 	}
 	data = from(data, start)
 	if !startsFile(data) {
@@ -77,6 +73,23 @@ func (a *archive) stray(name string, data *io.SectionReader) error {
 		}
 	}
 	return a.yieldSection(name, data)
+}
+
+// skipPadding returns the offset after the zeros that data starts with, less those that belong to the container there.
+func skipPadding(data *io.SectionReader) (int64, error) {
+	start, err := skipAny(data, 0, "\x00")
+	if err != nil {
+		return 0, err
+	}
+	if start >= systemAreaSize && isDiscImage(nil, from(data, start-systemAreaSize)) {
+		return start - systemAreaSize, nil
+	}
+	// A tar starts with its first member's name, which may be empty.
+	const nameSize = 100
+	if start >= nameSize && hasAt(peek(data, start-nameSize, tarBlock), tarMagicAt, tarMagic) {
+		return start - nameSize, nil
+	}
+	return start, nil
 }
 
 // strayStream is [archive.stray] for the rest of a stream.
@@ -100,7 +113,7 @@ func (a *archive) field(name string, data *io.SectionReader) error {
 	if startsFile(data) {
 		return a.yieldSection(name, data)
 	}
-	start, err := skipAny(data, 0, "\x00")
+	start, err := skipPadding(data)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package intake_test
 
 import (
+	"archive/zip"
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
@@ -93,23 +94,35 @@ func sevenZipWithSlack(archive, slack []byte) []byte {
 
 func TestStrayBytesAreScannedAndStructureIsNot(t *testing.T) {
 	hidden := nest.Zip(nest.Member{Name: "a", Data: program})
+	old := nest.Zip(note, note)
+	var update bytes.Buffer
+	z := zip.NewWriter(&update)
+	z.SetOffset(int64(len(old)))
+	kit.Must(kit.Must(z.Create("new")).Write(program))
+	kit.Check(z.Close())
+	stale := old[bytes.Index(old, []byte("PK\x01\x02")):]
 	plainMail := "From: a@example.invalid\nContent-Type: text/plain\n\n"
 	for name, c := range map[string]struct {
 		data []byte
 		want string
 	}{
-		"padding":                  {slices.Concat(nest.Zip(note), make([]byte, 100_000)), "ok ok"},
-		"a few bytes":              {slices.Concat(nest.Gzip(program), []byte("\r\n")), "ok ok"},
-		"a zip behind a junk byte": {slices.Concat(nest.Gzip(nest.Tar(note)), []byte("x"), hidden), "ok ok partial"},
-		"junk between tar entries": {slices.Concat(nest.Tar(note)[:1024], kit.Bytes("junk", 512), nest.Tar(note)), "ok partial"},
-		"a tar with no end blocks": {slices.Concat(nest.Tar(note)[:1024], program), "ok ok ok"},
-		"7z slack":                 {sevenZipWithSlack(made(t, "7z a -mhc=off out.7z b.txt"), hidden), "ok ok partial"},
-		"RAR 5, joined":            {slices.Concat(rar5(note.Data), rar5(program)), "ok ok ok ok"},
-		"RAR 5 index":              {rar5(note.Data, rar5Entry(3, "QO", kit.Bytes("index", 3000))), "ok ok"},
-		"RAR 5 comment":            {rar5(note.Data, rar5Entry(3, "CMT", hidden)), "ok ok ok ok"},
-		"mail's own text":          {[]byte(plainMail + string(note.Data)), "ok"},
-		"a program as mail's text": {[]byte(plainMail + string(program)), "ok ok"},
-		"a program after the text": {[]byte(plainMail + "Hello\n" + string(program)), "ok partial"},
+		"padding":                             {slices.Concat(nest.Zip(note), make([]byte, 100_000)), "ok ok"},
+		"a few bytes":                         {slices.Concat(nest.Gzip(program), []byte("\r\n")), "ok ok"},
+		"a zip behind a junk byte":            {slices.Concat(nest.Gzip(nest.Tar(note)), []byte("x"), hidden), "ok ok partial"},
+		"junk between tar entries":            {slices.Concat(nest.Tar(note)[:1024], kit.Bytes("junk", 512), nest.Tar(note)), "ok partial"},
+		"a tar with no end blocks":            {slices.Concat(nest.Tar(note)[:1024], program), "ok ok ok"},
+		"a joined tar that starts with zeros": {slices.Concat(nest.Tar(note), nest.Tar(nest.Member{Data: program})), "ok ok ok ok"},
+		"7z slack":                            {sevenZipWithSlack(made(t, "7z a -mhc=off out.7z b.txt"), hidden), "ok ok partial"},
+		"RAR 5, joined":                       {slices.Concat(rar5(note.Data), rar5(program)), "ok ok ok ok"},
+		"RAR 5 index":                         {rar5(note.Data, rar5Entry(3, "QO", kit.Bytes("index", 3000))), "ok ok"},
+		"RAR 5 comment":                       {rar5(note.Data, rar5Entry(3, "CMT", hidden)), "ok ok ok ok"},
+		"a zip updated in place":              {slices.Concat(old, update.Bytes()), "ok ok ok ok ok"},
+		"a directory left behind":             {slices.Concat(nest.Tar(note), stale), "ok ok ok"},
+		"a directory with no end":             {old[:len(old)-10], "ok ok partial"},
+		"a mail joined to the text":           {slices.Concat([]byte(plainMail+"Hello\n"), nest.Mail(nest.Member{Name: "a", Data: program})), "partial"},
+		"mail's own text":                     {[]byte(plainMail + string(note.Data)), "ok"},
+		"a program as mail's text":            {[]byte(plainMail + string(program)), "ok ok"},
+		"a program after the text":            {[]byte(plainMail + "Hello\n" + string(program)), "ok partial"},
 	} {
 		if all := walkBytes(c.data, intake.Options{}); statuses(all) != c.want {
 			t.Errorf("%s: want %s, got\n%s", name, c.want, describe(all))

@@ -3,6 +3,8 @@ package intake
 import (
 	"archive/zip"
 	"bufio"
+	"cmp"
+	"errors"
 	"strings"
 
 	"github.com/malkin-project/malkin/internal/view"
@@ -13,6 +15,9 @@ func listZip(a *archive) error {
 	if err != nil {
 		return err
 	}
+	if d == nil && hasAt(a.file.Start, 0, zipCentralMagic) {
+		return a.staleZipDirectory()
+	}
 	if d == nil {
 		return a.zipWithoutDirectory()
 	}
@@ -21,7 +26,9 @@ func listZip(a *archive) error {
 		count++
 		return a.expect(count)
 	})
-	if err != nil {
+	if errors.Is(err, errZipRecord) {
+		return cmp.Or(a.zipWithoutDirectory(), err)
+	} else if err != nil {
 		return err
 	}
 	err = a.eachZipRecord(d, func(central *zipRecord) error { return a.listedZipEntry(d, central) })
@@ -87,6 +94,29 @@ func (a *archive) zipWithoutDirectory() error {
 			return err
 		}
 	}
+	if hasAt(peek(a.data, offset, 4), 0, zipCentralMagic) { // another program may find other entries through it
+		return errors.New("its directory cannot be read")
+	}
+	return nil
+}
+
+// staleZipDirectory claims a directory that was left behind when a zip was updated in place. It comes here as stray bytes.
+func (a *archive) staleZipDirectory() error {
+	var offset int64
+	for r := bufio.NewReader(a.data); ; {
+		central, err := readZipRecord(r, zipCentralMagic)
+		if err != nil {
+			break
+		}
+		if err := a.zipFields(central); err != nil {
+			return err
+		}
+		offset += central.length
+	}
+	if hasAt(peek(a.data, offset, 4), 0, zipEndMagic) {
+		offset += zipEndSize
+	}
+	a.claim(0, offset)
 	return nil
 }
 
