@@ -1,63 +1,79 @@
 package tokens
 
 import (
-	"math"
-	"slices"
+	"bytes"
+	"sync"
 )
 
 // Collector gathers the tokens of one file, which is written to it in pieces of any size.
 // Its memory is bounded whatever the file.
 type Collector struct {
-	splitter splitter
-	smallest [Kinds]smallest
+	work *workspace
 }
+
+type workspace struct {
+	window   window
+	finder   wordFinder
+	smallest [Kinds]smallest
+	hashes   [windowSize + gramSlack]uint32
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
 // NewCollector returns a collector for a file of the given size. It keeps more hashes than a
 // tokens file does, and more of a larger file, so that padding does not displace the file's own.
 func NewCollector(size int64) *Collector {
-	c := new(Collector)
-	c.smallest[Grams] = smallest{keep: int(min(max(2048, size/512), 32768)), limit: math.MaxUint32}
-	c.smallest[Words] = smallest{keep: int(min(max(4096, size/256), 65536)), limit: math.MaxUint32}
-	c.splitter.found = func(o Occurrence) { c.smallest[o.Kind].add(o.Hash) }
-	return c
+	w := workspaces.Get().(*workspace)
+	w.window = window{}
+	w.finder.reset()
+	w.smallest[Grams].reset(int(min(max(2048, size/512), 32768)))
+	w.smallest[Words].reset(int(min(max(4096, size/256), 65536)))
+	return &Collector{w}
 }
 
 // Write takes the file's next bytes. It never fails.
-func (c *Collector) Write(p []byte) (int, error) { return c.splitter.Write(p) }
+func (c *Collector) Write(p []byte) (int, error) {
+	c.work.window.write(p, c.work.collect)
+	return len(p), nil
+}
 
 // Tokens ends the file and returns its tokens. The collector cannot be used afterwards.
 func (c *Collector) Tokens() *Tokens {
-	c.splitter.end()
-	var t Tokens
-	for kind := range t {
-		s := &c.smallest[kind]
-		s.compact()
-		t[kind] = Sketch{Hashes: s.hashes, Limit: s.limit}.cut(s.keep)
-	}
-	return &t
+	w := c.work
+	c.work = nil
+	defer workspaces.Put(w)
+	w.window.end(w.collect)
+	return &Tokens{Grams: w.smallest[Grams].sketch(), Words: w.smallest[Words].sketch()}
 }
 
-type smallest struct {
-	keep   int
-	limit  uint32
-	hashes []uint32
+func (w *workspace) collect() {
+	w.collectGrams()
+	w.finder.find(&w.window)
+	w.collectWords(w.finder.ascii.found)
+	w.collectWords(w.finder.wide.found)
 }
 
-func (s *smallest) add(hash uint32) {
-	if hash > s.limit || len(s.hashes) > 0 && hash == s.hashes[len(s.hashes)-1] {
-		return
+func (w *workspace) collectGrams() {
+	grams := &w.smallest[Grams]
+	p := cutRepeats(w.window.gramBytes())
+	if !grams.hasZero {
+		grams.hasZero = bytes.Contains(p, make([]byte, gramSize))
 	}
-	s.hashes = append(s.hashes, hash)
-	if len(s.hashes) == 2*s.keep {
-		s.compact()
-	}
+	n := smallGrams(w.hashes[:], p, grams.limit)
+	grams.add(w.hashes[:n])
 }
 
-func (s *smallest) compact() {
-	slices.Sort(s.hashes)
-	s.hashes = slices.Compact(s.hashes)
-	if len(s.hashes) >= s.keep {
-		s.hashes = s.hashes[:s.keep]
-		s.limit = s.hashes[s.keep-1]
+func (w *workspace) collectWords(found []word) {
+	words := &w.smallest[Words]
+	n := 0
+	for i := range found {
+		hash := found[i].hash
+		if hash == 0 {
+			words.hasZero = true
+			continue
+		}
+		w.hashes[n] = hash
+		n += count(hash <= words.limit)
 	}
+	words.add(w.hashes[:n])
 }

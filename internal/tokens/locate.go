@@ -1,9 +1,6 @@
 package tokens
 
-import (
-	"hash/crc32"
-	"io"
-)
+import "io"
 
 // Occurrence is one place in a file where a token lies.
 type Occurrence struct {
@@ -16,71 +13,42 @@ type Occurrence struct {
 // Locate reads a file to its end, and calls found for every place where a wanted token occurs.
 // Grams come in the order of their offsets, and so do ASCII words and wide words; the three are interleaved in no stated order.
 func Locate(r io.Reader, wanted func(Kind, uint32) bool, found func(Occurrence)) error {
-	s := splitter{found: func(o Occurrence) {
-		if wanted(o.Kind, o.Hash) {
-			found(o)
-		}
-	}}
-	if _, err := io.Copy(&s, r); err != nil {
+	l := &locator{wanted: wanted, found: found}
+	if _, err := io.Copy(l, r); err != nil {
 		return err
 	}
-	s.end()
+	l.window.end(l.locate)
 	return nil
 }
 
-type word struct {
-	letters int64
-	crc     uint32
-}
-
-func (w *word) add(b byte) {
-	w.letters++
-	w.crc = ^(crc32.IEEETable[byte(^w.crc)^b] ^ ^w.crc>>8)
-}
-
-type splitter struct {
+type locator struct {
+	wanted func(Kind, uint32) bool
 	found  func(Occurrence)
-	offset int64
-	gram   uint32
-	ascii  word
-	wide   [2]word // by the parity of the offset
+	window window
+	finder wordFinder
 }
 
-func isLetter(b byte) bool { return (b|0x20)-'a' < 26 || b-'0' < 10 || b == '_' }
-
-func (s *splitter) Write(p []byte) (int, error) {
-	for _, b := range p {
-		s.gram = s.gram>>8 | uint32(b)<<24
-		if s.offset >= 3 {
-			s.found(Occurrence{Kind: Grams, Hash: s.gram * 0x9E3779B1, Offset: s.offset - 3, Length: 4})
-		}
-		s.step(b)
-	}
+func (l *locator) Write(p []byte) (int, error) {
+	l.window.write(p, l.locate)
 	return len(p), nil
 }
 
-func (s *splitter) step(b byte) {
-	if isLetter(b) {
-		s.ascii.add(b)
-	} else {
-		if s.ascii.letters >= 5 {
-			s.found(Occurrence{Words, s.ascii.crc, s.offset - s.ascii.letters, s.ascii.letters, false})
+func (l *locator) locate() {
+	p := l.window.gramBytes()
+	for at := 0; at+gramSize <= len(p); at++ {
+		if hash := gramHash(p[at:]); l.wanted(Grams, hash) {
+			l.found(Occurrence{Kind: Grams, Hash: hash, Offset: l.window.offset + int64(at), Length: gramSize})
 		}
-		s.ascii = word{}
 	}
-	wide := &s.wide[s.offset&1]
-	if previous := byte(s.gram >> 16); b == 0 && isLetter(previous) {
-		wide.add(previous)
-	} else {
-		if wide.letters >= 5 {
-			s.found(Occurrence{Words, wide.crc, s.offset - 1 - 2*wide.letters, 2 * wide.letters, true})
-		}
-		*wide = word{}
-	}
-	s.offset++
+	l.finder.find(&l.window)
+	l.locateWords(l.finder.ascii.found, false)
+	l.locateWords(l.finder.wide.found, true)
 }
 
-func (s *splitter) end() {
-	s.step(' ')
-	s.step(' ')
+func (l *locator) locateWords(words []word, wide bool) {
+	for _, w := range words {
+		if l.wanted(Words, w.hash) {
+			l.found(Occurrence{Kind: Words, Hash: w.hash, Offset: w.offset, Length: w.end - w.offset, Wide: wide})
+		}
+	}
 }
