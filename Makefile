@@ -43,10 +43,9 @@ test-gpu:
 test-servers:
 	scripts/with-servers.sh $(MAKE) test
 
-# The race detector would make the networks' and SQLite's own code many times slower, so it leaves those out, and the tests that retrain.
+# The race detector makes the networks many times slower, so the tests that retrain are left out.
 test-race:
-	CGO_ENABLED=1 go test -race -gcflags='github.com/gomlx/...=-race=false' -gcflags='modernc.org/...=-race=false' \
-		./internal/service/... -skip 'Gate|TurnQuarantineOff|InABrowser'
+	CGO_ENABLED=1 go test -race ./internal/service/... -skip 'Gate|TurnQuarantineOff|InABrowser'
 
 test-load:
 	MALKIN_TEST_UPLOADS=10000 scripts/with-servers.sh go test ./internal/service -run ExactlyOneResult -v -count 1 -timeout 40m
