@@ -57,7 +57,7 @@ type resizer struct {
 	top          int // first output row that still takes input
 
 	weights []uint64 // of across, tap after tap
-	columns []uint64
+	columns []column
 }
 
 func (r *resizer) reset(width int, rows int64) {
@@ -73,7 +73,7 @@ func (r *resizer) reset(width int, rows int64) {
 			}
 		}
 		r.sums = slices.Grow(r.sums[:0], PlotSide*r.words)[:PlotSide*r.words]
-		r.columns, r.runs = make([]uint64, 2*r.words), make([]run, r.words/4)
+		r.columns, r.runs = make([]column, 2*r.words), make([]run, r.words/4)
 	}
 	clear(r.sums)
 	r.row, r.top = 0, 0
@@ -117,7 +117,7 @@ type run struct{ even, odd, evenRamp, oddRamp uint64 }
 func (r *resizer) sumRun(rows []byte) {
 	const lanes = 0x00ff00ff00ff00ff
 	width := r.width
-	for i := range r.runs {
+	for i := sumColumns(r.runs, rows, width); i < len(r.runs); i++ {
 		var s run
 		for at := 8 * i; at < len(rows); at += width {
 			var w uint64 // past the row's end it holds columns that no tap reads
@@ -146,34 +146,69 @@ func (r *resizer) addRun(sums []uint64, last, step uint64) {
 	}
 }
 
-// finish resizes across, two rows at a time: 8.7-bit pixels times 16-bit weights fill a lane.
+// bandRows is how many rows of the plot are resized across at a time.
+const bandRows = 8
+
+// A column holds a band's pixels at one place, two rows to a word: 8.7-bit pixels times 16-bit weights fill a lane.
+type column [bandRows / 2]uint64
+
+// finish resizes across.
 func (r *resizer) finish() []byte {
+	plot := make([]byte, PlotSize)
+	for y := 0; y < PlotSide; y += bandRows {
+		for pair := range bandRows / 2 {
+			r.loadRows(y+2*pair, pair)
+		}
+		r.resizeBand((*[bandRows * PlotSide]byte)(plot[y*PlotSide:]))
+	}
+	return plot
+}
+
+// loadRows puts rows y and y+1 in one word of each column.
+func (r *resizer) loadRows(y, pair int) {
 	const (
 		drop = weightBits - 7
 		keep = 0x0001ffff0001ffff
 		low  = 0xffffffff
 	)
-	plot := make([]byte, PlotSize)
-	for y := 0; y < PlotSide; y += 2 {
-		upper, lower := r.sums[y*r.words:][:r.words], r.sums[(y+1)*r.words:][:r.words]
-		for i := range upper {
-			a, b := upper[i]>>drop&keep, lower[i]>>drop&keep
-			x := i&^3*2 + i&3
-			r.columns[x], r.columns[x+4] = a&low|b<<32, a>>32|b&^low
-		}
-		weights, out := r.weights, plot[y*PlotSide:][:2*PlotSide]
-		for x := range r.across.taps {
-			t := &r.across.taps[x]
-			columns := r.columns[t.first:t.end]
-			sum := uint64(1<<22 | 1<<54)
-			for i, w := range weights[:len(columns)] {
-				sum += columns[i] * w
-			}
-			weights = weights[len(columns):]
-			out[x], out[PlotSide+x] = byte(min(255, sum&low>>23)), byte(min(255, sum>>55))
-		}
+	upper, lower := r.sums[y*r.words:][:r.words], r.sums[(y+1)*r.words:][:r.words]
+	columns := r.columns
+	pair &= len(column{}) - 1 // spares a bounds check for every pixel
+	for i := range upper {
+		a, b := upper[i]>>drop&keep, lower[i]>>drop&keep
+		x := i&^3*2 + i&3
+		columns[x+4][pair] = a>>32 | b&^low
+		columns[x][pair] = a&low | b<<32
 	}
-	return plot
+}
+
+func (r *resizer) resizeBand(band *[bandRows * PlotSide]byte) {
+	const half = 1<<22 | 1<<54
+	weights := r.weights
+	for x := range PlotSide {
+		t := &r.across.taps[x]
+		columns := r.columns[t.first:t.end]
+		var s0, s1, s2, s3 uint64 = half, half, half, half
+		for i, w := range weights[:len(columns)] {
+			c := &columns[i]
+			s0 += c[0] * w
+			s1 += c[1] * w
+			s2 += c[2] * w
+			s3 += c[3] * w
+		}
+		weights = weights[len(columns):]
+		band[x], band[x+PlotSide] = twoPixels(s0)
+		band[x+2*PlotSide], band[x+3*PlotSide] = twoPixels(s1)
+		band[x+4*PlotSide], band[x+5*PlotSide] = twoPixels(s2)
+		band[x+6*PlotSide], band[x+7*PlotSide] = twoPixels(s3)
+	}
+}
+
+// twoPixels cuts the two lanes of a sum to whole grey levels, of at most 255.
+func twoPixels(sum uint64) (upper, lower byte) {
+	const lanes = 0x0000000100000001
+	levels := sum>>23 | sum>>31&lanes*0xff
+	return byte(levels), byte(levels >> 32)
 }
 
 // Resize makes a plot of a grey image of any size, given row by row.

@@ -2,6 +2,7 @@ package view_test
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -20,6 +22,7 @@ import (
 	"pgregory.net/rapid"
 
 	kit "github.com/malkin-project/malkin/internal/testkit"
+	"github.com/malkin-project/malkin/internal/tokens"
 	"github.com/malkin-project/malkin/internal/view"
 )
 
@@ -142,5 +145,46 @@ func TestAnImageThatClaimsToBeHugeIsRefused(t *testing.T) {
 	binary.BigEndian.PutUint32(data[29:], crc32.ChecksumIEEE(data[12:29]))
 	if err := new(view.Views).Decode(view.Plot, bytes.NewReader(data), int64(len(data))); !errors.Is(err, view.ErrHuge) {
 		t.Errorf("got %v", err)
+	}
+}
+
+// Models store what these pixels led to, so no build and no processor may draw them differently.
+func TestPixelsAreTheSameEverywhere(t *testing.T) {
+	for _, c := range []struct {
+		size   int
+		width  view.RowWidth
+		digest uint64
+	}{
+		{100, 256, 0x32fd00a3e384f010},
+		{70001, 256, 0x8014a44b6820d7f4},
+		{700003, 256, 0x8f4c06907fa17358},
+		{700003, -1, 0xbb4b3ca7aadf7d63},
+		{300000, 7, 0x131d38cfb76bcc98},
+		{300000, 33, 0xf04986e4022e35b4},
+		{300000, 1000, 0x262c131e89745803},
+		{900000, 16384, 0xdd5cec5bd9513ffa},
+	} {
+		data := kit.Bytes("file", c.size)
+		for i := range data {
+			data[i] &= []byte{255, 15, 0, 0xf0, 127}[i/700%5]
+			data[i] |= []byte{0, 0, 255}[i/20000%3]
+		}
+		if got := render(data, c.width).Digest(); got != c.digest {
+			t.Errorf("%d bytes at width %v have digest %#x, want %#x", c.size, c.width, got, c.digest)
+		}
+	}
+}
+
+func TestReadSeesThePaddingThatTheImagesLeaveOut(t *testing.T) {
+	data := append(kit.Bytes("a", 9000), bytes.Repeat([]byte{'p'}, 600_000)...)
+	var tee bytes.Buffer
+	v := kit.Must(view.Read(bytes.NewReader(data), int64(len(data)), view.DefaultWidth, &tee))
+	collector := tokens.NewCollector(int64(len(data)))
+	kit.Must(collector.Write(data))
+	if !reflect.DeepEqual(v.Tokens, collector.Tokens()) || v.SHA256 != sha256.Sum256(data) || !bytes.Equal(tee.Bytes(), data) {
+		t.Error("the tokens, the hash or the tee are not the whole file's")
+	}
+	if v.Digest() != render(data, view.DefaultWidth).Digest() {
+		t.Error("the digest is not that of the images alone")
 	}
 }
