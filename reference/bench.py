@@ -68,6 +68,14 @@ def to_onnx(model: torch.nn.Module, *inputs: torch.Tensor) -> bytes:
     return out.getvalue()
 
 
+def against_hashes(samples: Path, *flags: Argument) -> None:
+    """Time a scan of a folder beside hashing it."""
+    files = sum(path.is_file() for path in samples.rglob("*"))
+    ours = best(3, MALKIN, "scan", "--format", "csv", *flags, samples)
+    theirs = best(2, sys.executable, HERE / "peer_hash.py", samples)
+    row(f"scan, {files:,} files", ours / files, "SHA-256 and py-tlsh alone", theirs / files, 2)
+
+
 def scanning(work: Path, data: Path) -> None:
     programs = real_programs(2000)
     many, few, one = (folder(work / f"scan{n}", programs[:: len(programs) // n]) for n in (2000, 200, 1))
@@ -81,6 +89,7 @@ def scanning(work: Path, data: Path) -> None:
     ours = best(3, *scan, many) / 2000
     print(f"2,000 programs, {sum(p.stat().st_size for p in programs) / 1e6:.0f} MB; times are for one file or image")
     row("scan, triview", ours, "NumPy, Pillow, ONNX Runtime", best(2, *peer, "triview", work / "triview.onnx", many) / 2000, 2)
+    against_hashes(many, "--model", model)
     cold = best(2, *peer, "threatvision", vote, one)
     # PyTorch is timed on a tenth of the files, and its start is counted once for all 2,000.
     row("scan, triview", ours, "ThreatVision in PyTorch", (10 * (run(*peer, "threatvision", vote, few) - cold) + cold) / 2000, 20)
@@ -206,7 +215,11 @@ def main() -> None:
     parser.add_argument(
         "--cascade", nargs=2, type=Path, metavar=("MODEL", "VIEWS"), help="also time a model with a cascade, on views that it has not seen"
     )
+    parser.add_argument("--folder", type=Path, help="time only a default scan of this folder, beside SHA-256 and py-tlsh")
     arguments = parser.parse_args()
+    if arguments.folder:
+        against_hashes(arguments.folder)
+        return
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)

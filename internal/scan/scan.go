@@ -74,7 +74,7 @@ func (s *Scanner) classify(ctx context.Context, f *intake.File, r *result.Result
 	var v *view.Views
 	var sum [sha256.Size]byte
 	if r.Status == result.OK || r.Status == result.Partial {
-		v, err = view.Read(data, f.Size, s.Classifier.Width, tee)
+		v, err = s.readViews(data, tee)
 		if err != nil {
 			return err
 		}
@@ -111,6 +111,17 @@ func (s *Scanner) classify(ctx context.Context, f *intake.File, r *result.Result
 		s.Annotate(ctx, f, r)
 	}
 	return nil
+}
+
+// readsTokens reports whether a model's scores depend on a sample's tokens.
+func readsTokens(*model.Model) bool { return true }
+
+// readViews returns a file's SHA-256 and the views that the model reads, and writes its bytes to tee.
+func (s *Scanner) readViews(data *io.SectionReader, tee io.Writer) (*view.Views, error) {
+	if readsTokens(s.Classifier.Model) {
+		return view.Read(data, data.Size(), s.Classifier.Width, tee)
+	}
+	return view.ReadImages(data, data.Size(), s.Classifier.Width, tee)
 }
 
 // hashFile returns the SHA-256 of a file, and writes its bytes to tee.
