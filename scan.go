@@ -1,6 +1,7 @@
 package malkin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -36,6 +37,8 @@ type Options struct {
 	Limits    Limits
 	// Allow lists the SHA-256 hashes, in hex, of files whose action is always [result.Pass].
 	Allow []string
+	// Strictness, from 0.1 to 10, multiplies each file's distance: above 1, more verdicts are unknown. If 0, it is 1.
+	Strictness float64
 }
 
 // walk returns the options that concern opening files.
@@ -58,7 +61,11 @@ func (m *Model) scanner(o *Options) (*scan.Scanner, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &scan.Scanner{Classifier: m.classifier, Facts: o.Facts, Allowed: allowed}, m.classifier.CheckFiles()
+	classifier, err := m.classifier.WithStrictness(cmp.Or(o.Strictness, 1))
+	if err != nil {
+		return nil, err
+	}
+	return &scan.Scanner{Classifier: classifier, Facts: o.Facts, Allowed: allowed}, m.classifier.CheckFiles()
 }
 
 // Classify returns the result for one file's own bytes. An archive is not

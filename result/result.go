@@ -133,7 +133,12 @@ type Family struct {
 	// Type is the threat type of the family that Verdict names, where one is known.
 	Type string `json:"type,omitempty"`
 	// Distance is how far the file lies from what Best was trained on. Above 1, the verdict is Unknown.
-	Distance      float64            `json:"distance"`
+	Distance float64 `json:"distance"`
+	// Evidence is the share that the file holds of what sets a known sample of Best apart, for a model with an index.
+	Evidence *float64 `json:"evidence,omitempty"`
+	// Nearest cites the known samples that are most like the file.
+	Nearest []Neighbour `json:"nearest,omitempty"`
+	// Probabilities has every class or, of more than 32, the ten most probable.
 	Probabilities map[string]float64 `json:"probabilities"`
 	// Votes holds each branch's answer, for a model with more than one.
 	Votes []BranchVote `json:"votes,omitempty"`
@@ -166,6 +171,16 @@ type Bound struct {
 	// FalsePositiveRate is the highest rate that is consistent with the CleanFiles tested, at 95% confidence.
 	FalsePositiveRate float64 `json:"false_positive_rate"`
 	CleanFiles        int     `json:"clean_files"`
+}
+
+// Neighbour is a known sample that a file is like.
+type Neighbour struct {
+	// SHA256 is the sample's hash. One that was given as views has a digest of those instead.
+	SHA256 string `json:"sha256,omitempty"`
+	Views  string `json:"views,omitempty"`
+	Label  string `json:"label"`
+	// Similarity is from 0 to 1.
+	Similarity float64 `json:"similarity"`
 }
 
 // BranchVote is one network's part in a soft vote.

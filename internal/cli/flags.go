@@ -85,14 +85,16 @@ func intakeFlags(c *cobra.Command, o *intake.Options) {
 
 // modelFlags picks a model and a device.
 type modelFlags struct {
-	path   string
-	device engine.Device
-	types  string
+	path       string
+	device     engine.Device
+	types      string
+	strictness float64
 }
 
 func (f *modelFlags) add(c *cobra.Command) {
 	c.Flags().StringVarP(&f.path, "model", "m", "", "the model `file` (default: the built-in starter model)")
 	c.Flags().StringVar(&f.types, "threat-types", "", "a CSV `file` of family and type, to show beside verdicts")
+	c.Flags().Float64Var(&f.strictness, "strictness", 1, "above 1, say unknown more often; below 1, name more files")
 	deviceFlag(c, &f.device)
 }
 
@@ -121,7 +123,11 @@ func (f *modelFlags) open() (*model.Classifier, error) {
 		}
 		threats.Apply(m.Classes)
 	}
-	return m.Open(f.device)
+	classifier, err := m.Open(f.device)
+	if err != nil {
+		return nil, err
+	}
+	return classifier.WithStrictness(f.strictness)
 }
 
 // dataFlags says how to read data sets.

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/malkin-project/malkin/internal/evaluate"
+	"github.com/malkin-project/malkin/internal/index"
 	"github.com/malkin-project/malkin/internal/model"
 	"github.com/malkin-project/malkin/internal/present"
 	"github.com/malkin-project/malkin/internal/train"
@@ -21,6 +22,7 @@ type trainFlags struct {
 	format         reportFormat
 	from, types    string
 	teachers, join []string
+	index          bool
 }
 
 func (a *app) trainCommand() *cobra.Command {
@@ -61,6 +63,8 @@ func (a *app) trainCommand() *cobra.Command {
 	f.StringVar(&t.Wavelet, "wavelet", "haar", "the wavelet: haar, db2 or db3")
 	f.IntVar(&t.Levels, "levels", 1, "the levels of wavelet bands, up to 4")
 	f.BoolVar(&t.PlotOnly, "plot-only", false, "have triview read the plot alone, as the papers do")
+	f.BoolVar(&t.index, "index", false, "add an index of the samples' tokens (default: on for triview, off for the papers' recipes)")
+	f.IntVar(&t.IndexTokens, "index-tokens", index.DefaultBudget, "the most tokens that the index keeps; each takes about 4 bytes of the file")
 	f.BoolVar(&t.Narrow, "narrow", false, "use tiny versions of the networks, to try a recipe in seconds")
 	f.Float64Var(&t.Coverage, "coverage", 0, fmt.Sprintf("the share of known samples that the distance limits keep; lower says unknown more (default %v, or that of --from)", model.DefaultCoverage))
 	f.Float64Var(&t.MinConfidence, "min-confidence", 0, "say unknown below this confidence (default: fitted, from 0.6 to 0.9)")
@@ -121,6 +125,9 @@ func (t *trainFlags) run(c *cobra.Command, a *app, paths []string) error {
 	}
 	if err := t.loadFiles(); err != nil {
 		return err
+	}
+	if c.Flags().Changed("index") {
+		t.Index = &t.index
 	}
 	t.Data = paths
 	t.Load = t.data.options(a)

@@ -57,6 +57,10 @@ func Run(ctx context.Context, c *model.Classifier, set *dataset.Set, o Options) 
 		return nil, err
 	}
 	samples, scoredOn, notes := choose(c.Model, set, o.All)
+	inTestPart := func(i int) bool { return c.Parts[set.Samples[i].Digest].First() == dataset.Test }
+	if !o.All && slices.ContainsFunc(samples, inTestPart) {
+		c = c.BeforeItsTest()
+	}
 	labels := Labels(c.Model, set)
 	outcomes, err := Collect(ctx, c, set, samples, labels, o.Progress)
 	if err != nil {
@@ -65,7 +69,7 @@ func Run(ctx context.Context, c *model.Classifier, set *dataset.Set, o Options) 
 	r := Summarise(c.Model, set, outcomes)
 	r.ScoredOn, r.Notes = scoredOn, append(notes, r.Notes...)
 	for _, i := range samples {
-		if c.Parts[set.Samples[i].Digest].Seen() {
+		if c.Parts[set.Samples[i].Digest].Seen() || o.All && c.Index != nil && inTestPart(i) {
 			r.TrainedOn++
 		}
 	}
@@ -157,6 +161,10 @@ func Collect(ctx context.Context, c *model.Classifier, set *dataset.Set, samples
 			parts = append(parts, Pick{"without the cascade", stages.Full.Best}, Pick{"the cascade's small network", stages.Small.Best})
 		}
 		s := stages.Answer
+		if c.Index != nil {
+			networks, known := c.Alone(s)
+			parts = append(parts, Pick{"the networks alone", networks}, Pick{"the index alone", known})
+		}
 		verdict, _ := c.Verdict(s)
 		outcomes[i] = Outcome{sample, labels[sample], s.Best, s.Confidence(), verdict != result.Unknown, c.Names(s), rivals[i], parts}
 	}
@@ -167,7 +175,7 @@ func Collect(ctx context.Context, c *model.Classifier, set *dataset.Set, samples
 func ablate(e *model.Ensemble, s *model.Score) (picks []Pick) {
 	for i, member := range e.Members {
 		for _, aux := range s.Members[i].Aux {
-			picks = append(picks, Pick{member.Name + ", " + aux.Name + " head", metrics.ArgMax(aux.Logits)})
+			picks = append(picks, Pick{member.Name + ", " + aux.Name + " branch", metrics.ArgMax(aux.Logits)})
 		}
 		if len(e.Members) > 1 {
 			picks = append(picks, Pick{member.Name, metrics.ArgMax(s.Probabilities[i])})

@@ -41,6 +41,9 @@ const DefaultCoverage = 0.98
 
 const minTemperature, maxTemperature = 0.2, 10
 
+// minLimit is about the distance between near copies.
+const minLimit = 0.05
+
 // Labelled is the evidence on samples whose classes are known.
 type Labelled struct {
 	Evidence []Evidence
@@ -53,7 +56,7 @@ func (e *Ensemble) Calibrate(classes []Class, embeddings [][][]float32, held Lab
 	c := Calibration{Classes: make([]ClassCalibration, len(classes)), Samples: len(held.Truth)}
 	var rows [][]float32
 	for class := range classes {
-		picked := e.spread(embeddings[class])
+		picked := e.spread(embeddings[class], min(maxPrototypes, max(minPrototypes, prototypeBudget/len(classes))))
 		c.Classes[class].Prototypes, rows = len(picked), append(rows, picked...)
 	}
 	c.Prototypes = network.Rows(rows)
@@ -67,17 +70,24 @@ func (e *Ensemble) Calibrate(classes []Class, embeddings [][][]float32, held Lab
 	e.fitLimits(classes, votes, held, cmp.Or(r.Coverage, DefaultCoverage))
 }
 
-// fitTemperature minimises the log loss against targets that are right n+1 times in n+2,
+// temperedLoss is the log loss against targets that are right n+1 times in n+2,
 // so that a perfect score on a few samples does not turn into certainty.
-func fitTemperature(votes [][]float64, truth []int) float64 {
+func temperedLoss(votes [][]float64, truth []int, temperature float64) (sum float64) {
 	doubt := 1 / float64(len(truth)+2)
-	loss := func(logT float64) (sum float64) {
-		for i, vote := range votes {
-			odds := LogOdds(Temper(vote, math.Exp(logT)), truth[i])
-			sum += (1-doubt)*math.Log1p(math.Exp(-odds)) + doubt*math.Log1p(math.Exp(odds))
-		}
-		return sum
+	for i, vote := range votes {
+		odds := LogOdds(Temper(vote, temperature), truth[i])
+		sum += (1-doubt)*math.Log1p(math.Exp(-odds)) + doubt*math.Log1p(math.Exp(odds))
 	}
+	return sum
+}
+
+// fitTemperature minimises that loss.
+func fitTemperature(votes [][]float64, truth []int) float64 {
+	const enough = 2000 // to fit one number, where each costs as much as there are classes
+	if stride := len(votes) / enough; stride > 1 {
+		votes, truth = everyNth(votes, stride), everyNth(truth, stride)
+	}
+	loss := func(logT float64) float64 { return temperedLoss(votes, truth, math.Exp(logT)) }
 	low, high := math.Log(minTemperature), math.Log(maxTemperature)
 	for range 30 {
 		if a, b := (2*low+high)/3, (low+2*high)/3; loss(a) < loss(b) {
@@ -87,6 +97,13 @@ func fitTemperature(votes [][]float64, truth []int) float64 {
 		}
 	}
 	return math.Exp((low + high) / 2)
+}
+
+func everyNth[T any](all []T, n int) (some []T) {
+	for i := 0; i < len(all); i += n {
+		some = append(some, all[i])
+	}
+	return some
 }
 
 // fitConfidence finds the lowest threshold from 0.6 to 0.9 above which 99.7% of the answers are right.
@@ -144,14 +161,13 @@ func (e *Ensemble) fitLimits(classes []Class, votes [][]float64, held Labelled, 
 // quantile is the conformal one: a new sample falls below it with the given probability.
 // With too few samples to reach that, it is the largest, and a margin that grows with their spread.
 func quantile(values []float64, level float64) float64 {
-	const floor = 0.05 // about the distance between near copies
 	slices.Sort(values)
 	n := len(values)
 	if rank := int(math.Ceil(float64(n+1) * level)); rank <= n {
-		return max(floor, values[rank-1])
+		return max(minLimit, values[rank-1])
 	} else if n == 0 {
-		return floor
+		return minLimit
 	}
 	largest := values[n-1]
-	return max(floor, largest+max((largest-values[n/2])/2, largest/float64(n+1)))
+	return max(minLimit, largest+max((largest-values[n/2])/2, largest/float64(n+1)))
 }

@@ -2,148 +2,16 @@ package model
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/malkin-project/malkin/internal/engine"
 	"github.com/malkin-project/malkin/internal/filekind"
-	"github.com/malkin-project/malkin/internal/metrics"
-	"github.com/malkin-project/malkin/internal/network"
+	"github.com/malkin-project/malkin/internal/index"
+	"github.com/malkin-project/malkin/internal/provenance"
 	"github.com/malkin-project/malkin/internal/view"
 )
-
-// Evidence is what an ensemble's networks make of one sample, before any vote.
-type Evidence struct {
-	Members       []network.Prediction
-	Probabilities [][]float64 // by member
-	Embedding     []float32
-}
-
-// Panel is an ensemble whose networks are ready to run. It is safe for concurrent use.
-type Panel struct {
-	*Ensemble
-	Runners []*network.Runner
-}
-
-// Open prepares an ensemble's networks.
-func (e *Ensemble) Open(on engine.Engine) (*Panel, error) {
-	p := &Panel{Ensemble: e}
-	for _, m := range e.Members {
-		r, err := network.NewRunner(on, m.Spec, m.Weights)
-		if err == nil {
-			err = network.Trust(on, m.Spec, m.Weights)
-		}
-		if err != nil {
-			return nil, err
-		}
-		p.Runners = append(p.Runners, r)
-	}
-	return p, nil
-}
-
-// Close frees the compiled networks.
-func (p *Panel) Close() {
-	for _, r := range p.Runners {
-		r.Close()
-	}
-}
-
-// Predict runs every member on the samples. The evidence has no embeddings.
-func (p *Panel) Predict(samples []*network.Sample) ([]Evidence, error) {
-	all := make([]Evidence, len(samples))
-	for _, r := range p.Runners {
-		predictions, err := r.Predict(samples)
-		if err != nil {
-			return nil, err
-		}
-		for i, prediction := range predictions {
-			all[i].Members = append(all[i].Members, prediction)
-			all[i].Probabilities = append(all[i].Probabilities, Softmax(prediction.Logits))
-		}
-	}
-	return all, nil
-}
-
-// Sensitivities differentiates the vote's log odds for each sample's class, member by member: [member][sample].
-func (p *Panel) Sensitivities(samples []*network.Sample, classes []int) ([][]network.Sensitivity, error) {
-	all, err := p.Predict(samples)
-	if err != nil {
-		return nil, err
-	}
-	directions := make([][][]float32, len(p.Runners))
-	for i, evidence := range all {
-		var logits [][]float32
-		for _, member := range evidence.Members {
-			logits = append(logits, member.Logits)
-		}
-		for member, slopes := range p.Slopes(logits, classes[i]) {
-			directions[member] = append(directions[member], slopes)
-		}
-	}
-	sensitivities := make([][]network.Sensitivity, len(p.Runners))
-	for member, r := range p.Runners {
-		if sensitivities[member], err = r.Sensitivities(samples, directions[member]); err != nil {
-			return nil, err
-		}
-	}
-	return sensitivities, nil
-}
-
-// ErrNeedsViews reports a sample that has only its plot, for a model that reads all three views.
-var ErrNeedsViews = errors.New("the model also reads the head and pairs views, and this sample has only its plot")
-
-// Examine runs every member on the views.
-func (p *Panel) Examine(views []*view.Views) ([]Evidence, error) {
-	if p.AllViews() && slices.ContainsFunc(views, func(v *view.Views) bool { return !v.Complete() }) {
-		return nil, ErrNeedsViews
-	}
-	samples, release := network.Borrow(views)
-	defer release()
-	all, err := p.Predict(samples)
-	for i := range all {
-		for _, member := range all[i].Members {
-			all[i].Embedding = append(all[i].Embedding, member.Features...)
-		}
-		all[i].Embedding = append(all[i].Embedding, texture(views[i], p.AllViews())...)
-	}
-	return all, err
-}
-
-// Score is a model's judgement of one sample.
-type Score struct {
-	Evidence
-	// Calibrated holds the probability of each class, and Shares each member's part in the vote.
-	Calibrated, Shares []float64
-	Best               int
-	// Distance is that to Best's prototypes, as a multiple of its limit.
-	Distance float64
-	// By is the ensemble that answered.
-	By *Ensemble
-	// Foreign is the sample's kind of file, if the model never saw that kind.
-	Foreign filekind.Kind
-}
-
-// Confidence is the calibrated probability of the best class.
-func (s *Score) Confidence() float64 { return s.Calibrated[s.Best] }
-
-// Accepted reports whether the best class passes the rejection rule.
-func (s *Score) Accepted() bool {
-	return s.Foreign == "" && s.Distance <= 1 && s.Confidence() >= s.By.Calibration.MinConfidence
-}
-
-// Judge returns a function that votes on evidence and calibrates the outcome.
-func (e *Ensemble) Judge() func(Evidence) Score {
-	a, weights := e.atlas(), e.Weights()
-	return func(evidence Evidence) Score {
-		p, shares := e.Vote(weights, evidence.Probabilities)
-		s := Score{Evidence: evidence, Calibrated: Temper(p, e.Calibration.Temperature), Shares: shares, Best: metrics.ArgMax(p), By: e}
-		for space, d := range a.distances(s.Best, e.place(evidence.Embedding)) {
-			s.Distance = max(s.Distance, d/e.Calibration.Classes[s.Best].Limits[space])
-		}
-		return s
-	}
-}
 
 // Classifier is a model that is ready to run. It is safe for concurrent use.
 type Classifier struct {
@@ -151,6 +19,8 @@ type Classifier struct {
 	// Panels follows [Model.Ensembles].
 	Panels []*Panel
 	judges []func(Evidence) Score
+	// strictness multiplies distances. At 0 it leaves them as they were fitted.
+	strictness float64
 }
 
 // Open prepares a model's networks on a device.
@@ -175,6 +45,34 @@ func (c *Classifier) Close() {
 	for _, p := range c.Panels {
 		p.Close()
 	}
+}
+
+// WithStrictness returns a classifier that multiplies every distance by a factor, so that above 1 it says unknown
+// more often. Below 1 it names more files, and passes and quarantines no more. The two share their networks.
+func (c *Classifier) WithStrictness(factor float64) (*Classifier, error) {
+	if !(factor >= 0.1 && factor <= 10) {
+		return nil, fmt.Errorf("the strictness must be from 0.1 to 10, not %v", factor)
+	}
+	changed := *c
+	changed.strictness = factor
+	return &changed, nil
+}
+
+// BeforeItsTest returns the classifier as it was when it was tested: its index lacks the test part.
+// The two share their networks.
+func (c *Classifier) BeforeItsTest() *Classifier {
+	if c.Index == nil {
+		return c
+	}
+	changed := *c
+	changed.Model = new(*c.Model)
+	changed.Index = c.Index.Changed(index.Change{Classes: len(c.Classes), Keep: func(s index.Sample) int {
+		if c.Parts[s.Digest].First() == provenance.Test {
+			return -1
+		}
+		return s.Class
+	}})
+	return &changed
 }
 
 // Answers reports whether the small network's score stands.
@@ -235,7 +133,7 @@ func (c *Classifier) runStages(views []*view.Views, runAll bool) ([]Stages, erro
 	return staged, nil
 }
 
-// judge scores samples with one of the model's ensembles.
+// judge scores samples with one of the model's ensembles, and with its index.
 func (c *Classifier) judge(ensemble int, views []*view.Views) ([]Score, error) {
 	evidence, err := c.Panels[ensemble].Examine(views)
 	if err != nil {
@@ -244,11 +142,59 @@ func (c *Classifier) judge(ensemble int, views []*view.Views) ([]Score, error) {
 	scores := make([]Score, len(views))
 	for i, v := range views {
 		scores[i] = c.judges[ensemble](evidence[i])
-		if kind := filekind.Of(v); !c.covers(scores[i].Best, kind) {
-			scores[i].Foreign = kind
-		}
+		c.complete(&scores[i], v, nil)
 	}
 	return scores, nil
+}
+
+// ScoreAsStrangers scores each sample as if the model had never seen its class. That is exact
+// for the index. The networks only lose that class's output, so they look better than they are.
+func (c *Classifier) ScoreAsStrangers(views []*view.Views, classes []int) ([]Score, error) {
+	evidence, err := c.Panels[0].Examine(views)
+	if err != nil {
+		return nil, err
+	}
+	scores := make([]Score, len(views))
+	for i, v := range views {
+		for member, prediction := range evidence[i].Members {
+			logits := slices.Clone(prediction.Logits)
+			logits[classes[i]] = float32(math.Inf(-1))
+			evidence[i].Probabilities[member] = Softmax(logits)
+		}
+		scores[i] = c.judges[0](evidence[i])
+		c.complete(&scores[i], v, &classes[i])
+	}
+	return scores, nil
+}
+
+// citedSamples is how many known samples a verdict cites.
+const citedSamples = 3
+
+// complete adds to the networks' score all else that bears on the verdict.
+func (c *Classifier) complete(s *Score, v *view.Views, leaveOut *int) {
+	if c.Index != nil && v.Tokens != nil {
+		c.fuse(s, c.Index.Match(index.Query{Tokens: v.Tokens, Neighbours: citedSamples, LeaveOut: leaveOut}))
+		if known := c.find(v); known >= 0 && leaveOut == nil {
+			s.recognise(c.Index.Samples[known].Class)
+			return
+		}
+	}
+	if kind := filekind.Of(v); !c.covers(s.Best, kind) {
+		s.Foreign = kind
+	}
+	if c.strictness > 1 || c.strictness > 0 && c.Classes[s.Best].Role == Family {
+		s.Loosened = s.Distance > 1
+		s.Distance *= c.strictness
+	}
+}
+
+// find returns the sample in the index that the views are of, or -1.
+func (c *Classifier) find(v *view.Views) int {
+	sample := index.Sample{SHA256: v.SHA256}
+	if !sample.HasSHA256() || c.Index.HasViews() {
+		sample.Digest = v.Digest()
+	}
+	return c.Index.Find(sample)
 }
 
 // CheckWidth reports whether views of a row width suit the model. Where either width is unknown, they are taken on trust.

@@ -15,19 +15,21 @@ import (
 	"strings"
 
 	"github.com/malkin-project/malkin/internal/durable"
+	"github.com/malkin-project/malkin/internal/index"
 	"github.com/malkin-project/malkin/internal/network"
 	"github.com/malkin-project/malkin/internal/provenance"
 	"github.com/malkin-project/malkin/internal/view"
 )
 
 // Format is the version of the model file that this release writes, and the newest that it reads.
-const Format = 1
+const Format = 2
 
 // A model file is an uncompressed zip, whose checksums cover every entry.
 const (
 	manifestEntry = "model.json"
 	weightsEntry  = "weights.safetensors"
 	partsEntry    = "parts.bin" // for each sample, 8 bytes of digest and 1 of Parts
+	indexEntry    = "index.bin" // from format 2, in a model with a fusion
 	partSize      = 9
 )
 
@@ -54,19 +56,27 @@ func (m *Model) Write(w io.Writer) error {
 	for _, digest := range slices.Sorted(maps.Keys(m.Parts)) {
 		parts = append(binary.BigEndian.AppendUint64(parts, digest), byte(m.Parts[digest]))
 	}
+	var known []byte
+	if m.Index != nil {
+		known = m.Index.Encode()
+	}
 	m.Format = Format
-	header, err := json.MarshalIndent(manifest{m, contentHash(weights, parts)}, "", " ")
+	header, err := json.MarshalIndent(manifest{m, contentHash(weights, parts, known)}, "", " ")
 	if err != nil {
 		return err
 	}
 	m.digest = fmt.Sprintf("%x", sha256.Sum256(header))
 	z := zip.NewWriter(w)
-	for i, name := range []string{manifestEntry, weightsEntry, partsEntry} {
+	contents := [][]byte{header, weights, parts, known}
+	for i, name := range []string{manifestEntry, weightsEntry, partsEntry, indexEntry} {
+		if name == indexEntry && m.Index == nil {
+			continue
+		}
 		entry, err := z.CreateHeader(&zip.FileHeader{Name: name})
 		if err != nil {
 			return err
 		}
-		if _, err := entry.Write([][]byte{header, weights, parts}[i]); err != nil {
+		if _, err := entry.Write(contents[i]); err != nil {
 			return err
 		}
 	}
@@ -179,8 +189,22 @@ func (m *Model) decode(z *zip.Reader, header []byte, size int64) error {
 	if err != nil {
 		return err
 	}
-	if contentHash(data, parts) != stated.Content {
+	var known []byte
+	if m.Fusion != nil {
+		if known, err = readEntry(z, indexEntry, size); err != nil {
+			return err
+		}
+	}
+	if contentHash(data, parts, known) != stated.Content {
 		return errors.New("its weights are not those that its manifest names")
+	}
+	if f := m.Fusion; f != nil {
+		if f.Temperature < minTemperature || f.MinEvidence <= 0 || f.MinEvidence > 1 || f.NetworkWeight < 0 || f.NetworkWeight > 100 {
+			return errors.New("its fusion is out of range")
+		}
+		if m.Index, err = index.Decode(known, len(m.Classes)); err != nil {
+			return err
+		}
 	}
 	for record := range slices.Chunk(parts[:len(parts)-len(parts)%partSize], partSize) {
 		m.Parts[binary.BigEndian.Uint64(record)] = provenance.Parts(record[8])

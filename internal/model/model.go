@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/malkin-project/malkin/internal/filekind"
+	"github.com/malkin-project/malkin/internal/index"
 	"github.com/malkin-project/malkin/internal/metrics"
 	"github.com/malkin-project/malkin/internal/network"
 	"github.com/malkin-project/malkin/internal/provenance"
@@ -23,6 +24,9 @@ type Model struct {
 	Full  *Ensemble     `json:"full"`
 	// Cascade, if there is one, answers first.
 	Cascade *Cascade `json:"cascade,omitempty"`
+	// Index holds the known samples, and Fusion joins its opinion to the networks'. A model has both or neither.
+	Index  *index.Index `json:"-"`
+	Fusion *Fusion      `json:"fusion,omitempty"`
 	// Quarantine is absent unless enough clean files were there to measure it.
 	Quarantine *Quarantine `json:"quarantine,omitempty"`
 	Card       Card        `json:"card"`
@@ -50,6 +54,8 @@ type Class struct {
 	Type string `json:"type,omitempty"`
 	// Kinds lists the kinds of file that it was trained on, where that is known.
 	Kinds []filekind.Kind `json:"kinds,omitempty"`
+	// Taught is set for a class that only the index knows.
+	Taught bool `json:"taught,omitempty"`
 }
 
 // RoleByName is the role that a class has unless the user says otherwise.
@@ -161,6 +167,10 @@ type Card struct {
 	// Rejection and MaxFalsePositives are as they were asked for. A model that is fine-tuned from this one keeps them.
 	Rejection         Rejection `json:"rejection,omitzero"`
 	MaxFalsePositives float64   `json:"max_false_positives,omitempty"`
+	// TaughtFrom is the model that this one was taught from. The rest of the card is that model's.
+	TaughtFrom string `json:"taught_from,omitempty"`
+	// StrangersNamed is the share of training samples that get a family when their own is left out.
+	StrangersNamed *metrics.Rate `json:"strangers_named,omitempty"`
 	// Counts holds the classes of the training data.
 	Counts []provenance.ClassCount `json:"counts"`
 	// ScoredOn names the part behind Scores.

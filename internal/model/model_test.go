@@ -56,7 +56,7 @@ func TestADamagedFileIsRefusedOrUnchanged(t *testing.T) {
 
 func TestErrorsNameTheCause(t *testing.T) {
 	good := encode(tiny())
-	for want, data := range map[string][]byte{"not a Malkin model": []byte("MZ and more"), "truncated": good[:500], "format 2, newer": rezip([]byte(`{"format":2}`), nil)} {
+	for want, data := range map[string][]byte{"not a Malkin model": []byte("MZ and more"), "truncated": good[:500], "format 3, newer": rezip([]byte(`{"format":3}`), nil)} {
 		if _, err := decode(data); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -145,7 +145,7 @@ func TestVerdictsAndActions(t *testing.T) {
 		if m.Quarantine = nil; c.bound {
 			m.Quarantine = &Quarantine{Threshold: 0.99}
 		}
-		s := &Score{Evidence: Evidence{Members: make([]network.Prediction, 1), Probabilities: make([][]float64, 1)}, Calibrated: make([]float64, 3), Best: c.best, Distance: c.distance, By: m.Full}
+		s := &Score{Evidence: Evidence{Members: make([]network.Prediction, 1), Probabilities: make([][]float64, 1)}, Calibrated: make([]float64, 3), Best: c.best, Distance: c.distance, MinConfidence: 0.6, By: m.Full}
 		r := result.New("a", 100)
 		s.Calibrated[c.best], r.Status = c.confidence, c.status
 		m.Describe(r, s)

@@ -18,8 +18,8 @@ import (
 //
 // An embedding is the features as the networks gave them, followed by the texture.
 
-// maxPrototypes is how many embeddings stand for one class.
-const maxPrototypes = 192
+// A class has up to maxPrototypes embeddings that stand for it, and fewer where that would exceed the budget of all classes.
+const minPrototypes, maxPrototypes, prototypeBudget = 16, 192, 20_000
 
 // texture is a sketch of the pairs view or, for a model without it, of the plot's grey levels and grain.
 func texture(v *view.Views, pairs bool) []float32 {
@@ -69,16 +69,17 @@ func (e *Ensemble) Position(embedding []float32) []float32 {
 	return slices.Concat(spaces[:]...)
 }
 
-// PrototypesOf returns the embeddings that stand for a class.
-func (c *Calibration) PrototypesOf(class int) (rows [][]float32) {
-	first := 0
-	for _, before := range c.Classes[:class] {
-		first += before.Prototypes
+// PrototypesByClass returns the embeddings that stand for each class.
+func (c *Calibration) PrototypesByClass() [][][]float32 {
+	byClass := make([][][]float32, len(c.Classes))
+	row := 0
+	for class, calibration := range c.Classes {
+		for range calibration.Prototypes {
+			byClass[class] = append(byClass[class], c.Prototypes.Row(row))
+			row++
+		}
 	}
-	for i := range c.Classes[class].Prototypes {
-		rows = append(rows, c.Prototypes.Row(first+i))
-	}
-	return rows
+	return byClass
 }
 
 // An atlas holds each class's prototypes, placed in the two spaces.
@@ -86,8 +87,8 @@ type atlas [][][2][]float32
 
 func (e *Ensemble) atlas() atlas {
 	a := make(atlas, len(e.Calibration.Classes))
-	for class := range a {
-		for _, row := range e.Calibration.PrototypesOf(class) {
+	for class, rows := range e.Calibration.PrototypesByClass() {
+		for _, row := range rows {
 			a[class] = append(a[class], e.place(row))
 		}
 	}
@@ -106,13 +107,13 @@ func (a atlas) distances(class int, at [2][]float32) (distances [2]float64) {
 	return distances
 }
 
-// spread picks up to maxPrototypes embeddings, each as far as can be from those before it, so that they cover the class.
-func (e *Ensemble) spread(embeddings [][]float32) (picked [][]float32) {
+// spread picks up to limit embeddings, each as far as can be from those before it, so that they cover the class.
+func (e *Ensemble) spread(embeddings [][]float32, limit int) (picked [][]float32) {
 	positions, gaps := make([][]float32, len(embeddings)), make([]float32, len(embeddings))
 	for i, embedding := range embeddings {
 		positions[i], gaps[i] = e.Position(embedding), math.MaxFloat32
 	}
-	for len(picked) < min(len(embeddings), maxPrototypes) {
+	for len(picked) < min(len(embeddings), limit) {
 		next := metrics.ArgMax(gaps)
 		if gaps[next] == 0 {
 			break

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/malkin-project/malkin/internal/dataset"
+	"github.com/malkin-project/malkin/internal/metrics"
 	"github.com/malkin-project/malkin/internal/model"
 )
 
@@ -20,6 +21,9 @@ func Card(m *model.Model) (d Document) {
 	if m.Card.From != "" {
 		t.row("fine-tuned from", m.Card.From)
 	}
+	if m.Card.TaughtFrom != "" {
+		t.row("taught from", m.Card.TaughtFrom+"; the scores below are from before any teaching")
+	}
 	takes := "files and views, at row width " + m.Width.String()
 	if m.CheckFiles() != nil {
 		takes = "views only: how its training images were rendered is not known"
@@ -30,6 +34,10 @@ func Card(m *model.Model) (d Document) {
 	t.row("split", m.Card.Split)
 	c := m.Full.Calibration
 	t.row("calibration", fmt.Sprintf("temperature %.2f; unknown below %.2f confidence or past a class's distance limits; fitted on %d samples", c.Temperature, c.MinConfidence, c.Samples))
+	if f := m.Fusion; f != nil {
+		t.row("index", fmt.Sprintf("%d known samples; a family is named from %.0f%% of evidence; the networks weigh %.2f", len(m.Index.Samples), 100*f.MinEvidence, f.NetworkWeight))
+	}
+	t.row("strangers named", strangersNamed(m.Card.StrangersNamed))
 	if q := m.Quarantine; q != nil {
 		t.row("quarantine", fmt.Sprintf("from %.4f confidence: %d of %d clean files, so at most %.2f%%", q.Threshold, q.FalsePositives, q.CleanFiles, 100*q.Bound))
 	} else {
@@ -42,8 +50,20 @@ func Card(m *model.Model) (d Document) {
 		d.lines("Scope", m.Card.Scope)
 	}
 	t = d.table("Classes", "class", "role", "threat type")
-	for _, class := range m.Classes {
-		t.row(class.Name, class.Role, class.Type)
+	var known []int
+	if m.Index != nil {
+		t.Header = append(t.Header, "known samples")
+		known = m.Index.Counts()
+	}
+	for i, class := range m.Classes {
+		cells := []any{class.Name, class.Role, class.Type}
+		if class.Taught {
+			cells[1] = fmt.Sprint(class.Role, ", taught")
+		}
+		if known != nil {
+			cells = append(cells, known[i])
+		}
+		t.row(cells...)
 	}
 	d.sources(m.Card.Data)
 	d.counts(m.Card.Counts)
@@ -65,6 +85,35 @@ func Card(m *model.Model) (d Document) {
 	d.scores("Scores on "+m.Card.ScoredOn, m.Card.Scores)
 	d.lines("Notes", m.Card.Notes...)
 	return d
+}
+
+func strangersNamed(rate *metrics.Rate) string {
+	if rate == nil {
+		return "not measured: that takes training on two families"
+	}
+	return fmt.Sprintf("%v, with each family left out in turn", *rate)
+}
+
+// Teaching lays out what teaching changed.
+func Teaching(m *model.Model, taught model.Taught) (d Document) {
+	t := d.table("")
+	t.row("model", m.ID())
+	t.row("samples", fmt.Sprintf("%d added, %d corrected, %d known already", taught.Added, taught.Corrected, taught.Unchanged))
+	if len(taught.NewClasses) > 0 {
+		t.row("new", shortList(taught.NewClasses))
+	}
+	if len(taught.Forgotten) > 0 {
+		t.row("forgotten", shortList(taught.Forgotten))
+	}
+	t.row("it now knows", fmt.Sprintf("%d samples in %d classes", len(m.Index.Samples), len(m.Classes)))
+	return d
+}
+
+func shortList(names []string) string {
+	if len(names) > maxListed {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxListed], ", "), len(names)-maxListed)
+	}
+	return strings.Join(names, ", ")
 }
 
 func (d *Document) sources(sources []dataset.Source) {

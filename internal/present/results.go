@@ -2,6 +2,7 @@ package present
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"io"
@@ -155,6 +156,11 @@ func resultLines(r *result.Result, verbose bool) []string {
 	}
 	if verbose && r.Family != nil {
 		add("best guess %s (%s), at %.2f of its distance limit; %s: %s", f.Best, Percent(f.Confidence), f.Distance, r.Action, r.ActionReason)
+	}
+	for _, n := range f.Nearest {
+		if verbose {
+			add("like %s sample %s (similarity %.2f)", n.Label, cmp.Or(n.SHA256, n.Views), n.Similarity)
+		}
 	}
 	if x := r.Facts; x != nil {
 		add("%s", strings.TrimSpace(fmt.Sprintf("%d bytes, %s %s", r.Size, x.Type, x.Machine)))

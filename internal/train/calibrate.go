@@ -1,14 +1,10 @@
 package train
 
 import (
-	"cmp"
 	"context"
-	"math"
 	"slices"
 
-	"github.com/malkin-project/malkin/internal/dataset"
 	"github.com/malkin-project/malkin/internal/evaluate"
-	"github.com/malkin-project/malkin/internal/metrics"
 	"github.com/malkin-project/malkin/internal/model"
 )
 
@@ -63,83 +59,5 @@ func (r *run) calibrate(ctx context.Context, e *model.Ensemble, weights []float6
 		embeddings[r.labels[sample]] = append(embeddings[r.labels[sample]], evidence[i].Embedding)
 	}
 	e.Calibrate(r.classes, embeddings, held, r.Rejection)
-	return nil
-}
-
-// score measures the finished model on held-out samples, and completes its card.
-func (r *run) score(ctx context.Context, m *model.Model) (*Outcome, error) {
-	out := &Outcome{Model: m, Set: r.set}
-	defer func() { m.Card.Notes = r.notes }()
-	samples, scoredOn := r.set.In(dataset.Test), "the test part"
-	if len(samples) == 0 {
-		samples, scoredOn = r.validation, "the validation part, which also chose the epoch, so the scores are a little optimistic"
-	}
-	if len(samples) == 0 {
-		return out, nil
-	}
-	c, err := m.Open(r.Device)
-	if err != nil {
-		return nil, err
-	}
-	defer c.Close()
-	if out.outcomes, err = evaluate.Collect(ctx, c, r.set, samples, r.labels, r.Progress); err != nil {
-		return nil, err
-	}
-	if err := r.boundFalsePositives(ctx, c, out.outcomes); err != nil {
-		return nil, err
-	}
-	out.Report = evaluate.Summarise(m, r.set, out.outcomes)
-	out.Report.ScoredOn, out.Report.Notes = scoredOn, r.notes
-	m.Card.ScoredOn, m.Card.Scores = scoredOn, out.Report.Estimate
-	if r.From != nil {
-		out.Changes, err = r.changes(ctx, m, out.outcomes)
-	}
-	return out, err
-}
-
-// DefaultMaxFalsePositives can be shown with 300 clean test files.
-const DefaultMaxFalsePositives = 0.01
-
-// boundFalsePositives allows quarantine if the evidence does. The threshold is set
-// above every clean validation file that was named, and then measured on the clean test files.
-func (r *run) boundFalsePositives(ctx context.Context, c *model.Classifier, tested []evaluate.Outcome) error {
-	clean := func(sample int) bool { return r.classes[r.labels[sample]].Role != model.Family }
-	groups := map[int]bool{}
-	for _, o := range tested {
-		if x := r.set.Samples[o.Sample]; clean(o.Sample) && x.Part == dataset.Test {
-			groups[x.Group] = true
-		}
-	}
-	for _, sample := range slices.Concat(r.training, r.validation) { // a copy of these proves nothing
-		delete(groups, r.set.Samples[sample].Group)
-	}
-	limit := cmp.Or(r.MaxFalsePositives, DefaultMaxFalsePositives)
-	if metrics.UpperBound(0, len(groups), 0.95) > limit {
-		if r.From != nil && r.From.Quarantine != nil {
-			r.note("unlike %s, this model never quarantines: %d distinct clean test files are too few to show that at most %.2f%% are named", r.From.Name, len(groups), 100*limit)
-		}
-		return nil
-	}
-	held, err := evaluate.Collect(ctx, c, r.set, slices.DeleteFunc(slices.Clone(r.validation), func(s int) bool { return !clean(s) }), r.labels, r.Progress)
-	if err != nil {
-		return err
-	}
-	q := &model.Quarantine{Threshold: 0.99, CleanFiles: len(groups)}
-	for _, o := range held {
-		if o.Named {
-			q.Threshold = max(q.Threshold, math.Nextafter(o.Confidence, 2))
-		}
-	}
-	for _, o := range tested {
-		if group := r.set.Samples[o.Sample].Group; groups[group] && clean(o.Sample) && o.Named && o.Confidence >= q.Threshold {
-			groups[group] = false
-			q.FalsePositives++
-		}
-	}
-	if q.Bound = metrics.UpperBound(q.FalsePositives, q.CleanFiles, 0.95); q.Bound <= limit {
-		c.Quarantine = q
-	} else {
-		r.note("the model never quarantines: it is sure of a family for %d of %d clean test files", q.FalsePositives, q.CleanFiles)
-	}
 	return nil
 }

@@ -56,13 +56,22 @@ func (r *run) nameClasses() error {
 	} else if len(r.training) == 0 {
 		return errors.New("the split has no training samples")
 	}
-	trained := r.truth(r.training)
+	trained := r.trainedClasses()
 	for class := inherited; class < len(r.classes); class++ {
-		if !slices.Contains(trained, class) {
+		if !trained[class] {
 			return fmt.Errorf("the class %q has no sample in the training part of the split", r.classes[class].Name)
 		}
 	}
 	return nil
+}
+
+// trainedClasses reports, for each class, whether the training part has a sample of it.
+func (r *run) trainedClasses() []bool {
+	trained := make([]bool, len(r.classes))
+	for _, sample := range r.training {
+		trained[r.labels[sample]] = true
+	}
+	return trained
 }
 
 func containsFold(names []string, name string) bool {

@@ -3,7 +3,6 @@ package train
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/malkin-project/malkin/internal/dataset"
@@ -27,9 +26,9 @@ func (r *run) replays() bool {
 			here[digest] = true
 		}
 	}
-	trained := r.truth(r.training)
-	for class := range r.From.Classes {
-		if !slices.Contains(trained, class) {
+	trained := r.trainedClasses()
+	for class, c := range r.From.Classes {
+		if !trained[class] && !c.Taught {
 			return false
 		}
 	}
@@ -44,8 +43,19 @@ func (r *run) fineTune(ctx context.Context, m *model.Model) error {
 		m.Card.Scope = cmp.Or(r.Scope, old.Card.Scope)
 	}
 	m.Full = &model.Ensemble{Adaptive: old.Full.Adaptive}
+	// New classes start from fresh rows, and so do taught ones that now have training samples.
+	from := slices.Repeat([]int{-1}, len(r.classes))
+	for class := range old.Classes {
+		from[class] = class
+	}
+	for _, class := range r.truth(r.training) {
+		if r.classes[class].Taught {
+			r.classes[class].Taught = false
+			from[class] = -1
+		}
+	}
 	for _, member := range old.Full.Members {
-		wider, err := widen(*member, len(r.classes), r.Seed)
+		wider, err := member.WithClasses(from, func(p network.Param) network.Tensor { return p.Initial(r.Seed) })
 		if err != nil {
 			return err
 		}
@@ -64,20 +74,6 @@ func (r *run) fineTune(ctx context.Context, m *model.Model) error {
 	return r.calibrate(ctx, m.Full, r.Weights, nil)
 }
 
-// widen returns the member with fresh rows in its classifiers for the new classes.
-func widen(member model.Member, classes int, seed int64) (*model.Member, error) {
-	member.Spec.Classes = classes
-	params, err := member.Spec.Params()
-	member.Weights = maps.Clone(member.Weights)
-	for _, p := range params {
-		if old := member.Weights[p.Name]; !slices.Equal(old.Dims, p.Dims) {
-			member.Weights[p.Name] = p.Initial(seed)
-			copy(member.Weights[p.Name].Data, old.Data)
-		}
-	}
-	return &member, err
-}
-
 // Change is what fine-tuning did to one class.
 type Change struct {
 	Class string `json:"class"`
@@ -93,19 +89,26 @@ func (r *run) changes(ctx context.Context, m *model.Model, after []evaluate.Outc
 	for _, o := range after {
 		samples, now = append(samples, o.Sample), append(now, o.Best)
 	}
-	evidence, err := r.examine(ctx, r.From.Full, samples, "scoring the old model")
+	old, err := r.From.Open(r.Device)
 	if err != nil {
 		return nil, err
 	}
-	for judge, i := r.From.Full.Judge(), 0; i < len(evidence); i++ {
-		then = append(then, judge(evidence[i]).Best)
+	defer old.Close()
+	staged, err := evaluate.Each(ctx, r.set, samples, old.BeforeItsTest().Stages, func(done int) { r.Progress.Step("scoring the old model", done, len(samples)) })
+	if err != nil {
+		return nil, err
 	}
+	for _, stages := range staged {
+		then = append(then, stages.Answer.Best)
+	}
+	prototypes := r.From.Full.Calibration.PrototypesByClass()
+	replays := r.replays()
 	was := metrics.NewConfusion(len(r.classes), r.truth(samples), then).Classes()
 	for class, is := range metrics.NewConfusion(len(r.classes), r.truth(samples), now).Classes() {
 		if is.Support > 0 {
 			changes = append(changes, Change{r.classes[class].Name, "F1", is.Support, was[class].F1, is.F1})
-		} else if class < len(r.From.Classes) && !r.replays() {
-			rows := r.From.Full.Calibration.PrototypesOf(class)
+		} else if class < len(prototypes) && len(prototypes[class]) > 0 && !replays {
+			rows := prototypes[class]
 			changes = append(changes, Change{r.classes[class].Name, "prototypes kept", len(rows), kept(r.From.Full, rows, class), kept(m.Full, rows, class)})
 		}
 	}

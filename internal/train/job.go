@@ -1,7 +1,6 @@
 package train
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -66,14 +65,12 @@ func Train(ctx context.Context, job Job) (*Outcome, error) {
 }
 
 // prepare fills in what follows from the job's other fields, and reports all that is wrong before any data is read.
-func (job *Job) prepare() error {
+func (job *Job) prepare() (err error) {
 	if job.Output != "" {
-		file := filepath.Base(job.Output)
-		job.Name = cmp.Or(job.Name, strings.TrimSuffix(file, filepath.Ext(file)))
 		job.Checkpoints = job.Output + ".checkpoints"
 	}
-	if strings.ContainsFunc(job.Name, unicode.IsControl) {
-		return errors.New("the model's name holds a control character; choose another with --name")
+	if job.Name, err = modelName(job.Name, job.Output); err != nil {
+		return err
 	}
 	job.Load.Progress = job.Progress
 	for _, earlier := range job.earlier() {
@@ -83,4 +80,16 @@ func (job *Job) prepare() error {
 		return err
 	}
 	return durable.Check(job.Output, job.Data...)
+}
+
+// modelName returns the name that was asked for or, failing that, the file's.
+func modelName(asked, output string) (string, error) {
+	name := asked
+	if name == "" && output != "" {
+		name = strings.TrimSuffix(filepath.Base(output), filepath.Ext(output))
+	}
+	if strings.ContainsFunc(name, unicode.IsControl) {
+		return "", errors.New("the model's name holds a control character; choose another with --name")
+	}
+	return name, nil
 }

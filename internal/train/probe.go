@@ -22,10 +22,7 @@ func (r *run) probe(ctx context.Context, m *model.Model) error {
 	if err != nil {
 		return err
 	}
-	prototypes := make([][][]float32, len(r.From.Classes))
-	for class := range prototypes {
-		prototypes[class] = old.Calibration.PrototypesOf(class)
-	}
+	prototypes := old.Calibration.PrototypesByClass()
 	for i, member := range m.Full.Members {
 		p := prober{run: r, old: old.Members[i], labelled: make([][][]float32, len(r.classes)), remembered: make([][][]float32, len(r.classes))}
 		for j, sample := range r.training {
@@ -50,7 +47,9 @@ func (r *run) probe(ctx context.Context, m *model.Model) error {
 		now.MinConfidence = was.MinConfidence
 	}
 	for class := range was.Classes {
-		now.Classes[class].Limits = was.Classes[class].Limits
+		if was.Classes[class].Prototypes > 0 {
+			now.Classes[class].Limits = was.Classes[class].Limits
+		}
 	}
 	return nil
 }
@@ -70,12 +69,20 @@ func (p *prober) fit(ctx context.Context, member *model.Member) error {
 	// What is learnt is a change to the classifier, scaled by class. The prototypes span only a part of
 	// feature space, so a free hand with an old class would keep its answers on them and spoil the rest.
 	freedom := make([]float32, len(p.classes))
+	var present, remembered []int // a taught class may have neither samples nor prototypes
 	for class := range freedom {
-		if len(p.remembered[class]) == 0 {
+		switch {
+		case len(p.remembered[class]) > 0:
+			remembered = append(remembered, class)
+			if len(p.labelled[class]) > 0 {
+				freedom[class] = 0.05
+			}
+		case len(p.labelled[class]) > 0:
 			freedom[class] = 1
-		} else if len(p.labelled[class]) > 0 {
-			freedom[class] = 0.05
+		default:
+			continue
 		}
+		present = append(present, class)
 	}
 	l := learner{engine: p.engine, settings: s, forward: func(b *network.Binding, params []*Node) (network.Output, []*Node) {
 		before := member.Spec.Classify(&network.Binding{Param: func(g *Graph, p network.Param) *Node { return ConstTensor(g, member.Weights[p.Name].ToEngine()) }}, params[0])
@@ -93,12 +100,12 @@ func (p *prober) fit(ctx context.Context, member *model.Member) error {
 		x := lesson{targets: network.NewTensor(batch, len(p.classes)), teacher: network.NewTensor(batch, len(p.classes)), last: true}
 		rows := make([][]float32, batch)
 		for i := range rows {
-			class := rng.IntN(len(p.classes))
+			class := present[rng.IntN(len(present))]
 			if own := p.labelled[class]; len(own) > 0 && (len(p.remembered[class]) == 0 || rng.IntN(2) == 0) {
 				rows[i], x.targets.Row(i)[class] = own[rng.IntN(len(own))], labelWeight/batch
 				continue
 			}
-			rows[i] = between(p.remembered[class], p.remembered[[]int{class, rng.IntN(len(p.From.Classes))}[rng.IntN(2)]], rng)
+			rows[i] = between(p.remembered[class], p.remembered[[]int{class, remembered[rng.IntN(len(remembered))]}[rng.IntN(2)]], rng)
 			for k, soft := range classify(p.old, rows[i]) {
 				x.teacher.Row(i)[k] = float32(soft / batch)
 			}

@@ -47,6 +47,10 @@ type Options struct {
 	// From is the model to fine-tune.
 	From    *model.Model
 	Cascade bool
+	// Index says whether to add an index of the samples. If nil, the default recipe has one.
+	Index *bool
+	// IndexTokens is the most tokens that the index keeps. If 0, it is the index's default.
+	IndexTokens int
 
 	model.Rejection
 	// MaxFalsePositives is the highest bound that still allows automatic quarantine.
@@ -209,7 +213,7 @@ func runSplit(ctx context.Context, set *dataset.Set, o Options, split, prefix st
 	if err != nil {
 		return nil, err
 	}
-	return r.score(ctx, m)
+	return r.finish(ctx, m)
 }
 
 func (r *run) newModel(split string) *model.Model {

@@ -35,7 +35,7 @@ func (s *Service) gate(ctx context.Context, old *model.Classifier, candidate *mo
 	labels := evaluate.Labels(candidate, set)
 	var outcomes [2][]evaluate.Outcome
 	for i, classifier := range []*model.Classifier{old, c} {
-		if outcomes[i], err = evaluate.Collect(ctx, classifier, set, set.In(dataset.Test), labels, progress.Reporter{}); err != nil {
+		if outcomes[i], err = evaluate.Collect(ctx, classifier.BeforeItsTest(), set, set.In(dataset.Test), labels, progress.Reporter{}); err != nil {
 			return "", nil, err
 		}
 	}

@@ -1,0 +1,222 @@
+package index
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sort"
+	"sync"
+
+	"github.com/malkin-project/malkin/internal/tokens"
+)
+
+// Match is how a file compares with the known samples.
+type Match struct {
+	// Classes holds each class's best values over its samples.
+	Classes []ClassMatch
+	// Nearest lists the most similar samples, the nearest first.
+	Nearest []Neighbour
+}
+
+// ClassMatch is how a file compares with one class.
+type ClassMatch struct {
+	// Similarity is a weighted cosine over the tokens that the index knows, so that padding does not lower it.
+	Similarity float64
+	// Evidence is the weighted share of a sample's distinctive tokens that the file holds, and Witness is that sample.
+	Evidence float64
+	Witness  int
+}
+
+// Neighbour is a known sample that is like a file.
+type Neighbour struct {
+	// Sample is its position in [Index.Samples].
+	Sample int
+	// Similarity is a weighted cosine over all tokens, from 0 to 1.
+	Similarity float64
+}
+
+// Query says what to compare.
+type Query struct {
+	Tokens *tokens.Tokens
+	// Neighbours is how many of the nearest samples to list.
+	Neighbours int
+	// LeaveOut, if set, is a class to treat as if the index had never seen it.
+	LeaveOut *int
+}
+
+const (
+	// evidencePrior is added to a sample's total evidence, so that a few tokens cannot make a large share.
+	evidencePrior = 3
+	// enoughTokens is how many of one kind a sample needs for that kind to count in full in its similarity.
+	enoughTokens = 16
+)
+
+// overlap is what a file shares with one sample, by kind.
+type overlap struct {
+	touched bool
+	shared  [tokens.Kinds]weights
+	// gained is what the sample's totals grow by when a class is left out.
+	gained [tokens.Kinds]weights
+}
+
+// scratch is the memory of one query, which is as large as the index has samples.
+type scratch struct {
+	overlaps []overlap
+	touched  []uint32
+}
+
+type scratchPool struct{ sync.Pool }
+
+func (ix *Index) borrowScratch() *scratch {
+	if s, ok := ix.scratch.Get().(*scratch); ok {
+		return s
+	}
+	return &scratch{overlaps: make([]overlap, len(ix.Samples))}
+}
+
+// queryKind is a file's side of the comparison, for one kind of token.
+type queryKind struct {
+	sketch tokens.Sketch
+	// known is the weight of its tokens that the index holds, and unknown the number of the others.
+	known, unknown float64
+}
+
+// Match compares a file with the known samples.
+func (ix *Index) Match(q Query) *Match {
+	s := ix.borrowScratch()
+	var file [tokens.Kinds]queryKind
+	for kind := range file {
+		file[kind] = ix.accumulate(s, tokens.Kind(kind), q)
+	}
+	m := &Match{Classes: make([]ClassMatch, ix.classes)}
+	for _, sample := range s.touched {
+		known, similarity, evidence := ix.compare(&file, int(sample), &s.overlaps[sample])
+		s.overlaps[sample] = overlap{}
+		class := &m.Classes[ix.Samples[sample].Class]
+		class.Similarity = max(class.Similarity, known)
+		if evidence > class.Evidence {
+			class.Evidence = evidence
+			class.Witness = int(sample)
+		}
+		m.offer(Neighbour{Sample: int(sample), Similarity: similarity}, q.Neighbours)
+	}
+	s.touched = s.touched[:0]
+	ix.scratch.Put(s)
+	return m
+}
+
+// offer adds a neighbour, if it is among the nearest.
+func (m *Match) offer(n Neighbour, limit int) {
+	if len(m.Nearest) == limit && (limit == 0 || n.Similarity < m.Nearest[limit-1].Similarity) {
+		return
+	}
+	at, _ := slices.BinarySearchFunc(m.Nearest, n, func(a, b Neighbour) int {
+		return cmp.Or(cmp.Compare(b.Similarity, a.Similarity), cmp.Compare(a.Sample, b.Sample))
+	})
+	m.Nearest = slices.Insert(m.Nearest, at, n)
+	m.Nearest = m.Nearest[:min(len(m.Nearest), limit)]
+}
+
+// accumulate adds each of a file's tokens of one kind to the samples that hold it.
+func (ix *Index) accumulate(s *scratch, kind tokens.Kind, q Query) queryKind {
+	t := ix.tables[kind]
+	file := queryKind{sketch: q.Tokens[kind], unknown: float64(len(q.Tokens[kind].Hashes))}
+	t.findAll(file.sketch.Hashes, func(token int) {
+		holders := t.holdersOf(token)
+		classes := int(t.classes[token])
+		stored := t.weightsOf(token, classes, holders, ix.Samples)
+		w := stored
+		if q.LeaveOut != nil && classes <= maxClasses {
+			others := ix.withoutClass(holders, *q.LeaveOut)
+			if len(others) == 0 {
+				return
+			}
+			if len(others) < len(holders) {
+				holders = others
+				w = t.weightsOf(token, classes-1, holders, ix.Samples)
+			}
+		}
+		file.unknown--
+		file.known += float64(w.similarity)
+		if w.similarity == 0 {
+			return
+		}
+		for _, holder := range holders {
+			o := &s.overlaps[holder]
+			if !o.touched {
+				o.touched = true
+				s.touched = append(s.touched, holder)
+			}
+			o.shared[kind].similarity += w.similarity
+			o.shared[kind].evidence += w.evidence
+		}
+		if w == stored {
+			return
+		}
+		for _, holder := range holders {
+			gained := &s.overlaps[holder].gained[kind]
+			gained.similarity += w.similarity - stored.similarity
+			gained.evidence += w.evidence - stored.evidence
+		}
+	})
+	return file
+}
+
+func (ix *Index) withoutClass(holders []uint32, class int) []uint32 {
+	from := sort.Search(len(holders), func(i int) bool { return ix.Samples[holders[i]].Class >= class })
+	to := sort.Search(len(holders), func(i int) bool { return ix.Samples[holders[i]].Class > class })
+	if from == to {
+		return holders
+	}
+	return slices.Concat(holders[:from], holders[to:])
+}
+
+// compare returns a file's cosine to a sample over the known tokens and over all, and the share of the sample's evidence that it holds.
+func (ix *Index) compare(file *[tokens.Kinds]queryKind, sample int, o *overlap) (known, all, evidence float64) {
+	totalVoice := 0.0
+	for kind, t := range ix.tables {
+		totals := t.samples[sample]
+		voice := min(1, float64(totals.count)/enoughTokens)
+		totalVoice += voice
+		shared := float64(o.shared[kind].similarity)
+		if shared == 0 {
+			continue
+		}
+		// Two sketches can be compared only as far as both reach. Hashes are uniform, so totals shrink in proportion.
+		ratio := (float64(file[kind].sketch.Limit) + 1) / (float64(t.limits[sample]) + 1)
+		sampleShare := min(1, ratio)
+		fileShare := min(1, 1/ratio)
+		sampleNorm := max(shared, sampleShare*float64(totals.similarity)+float64(o.gained[kind].similarity))
+		knownNorm := max(shared, fileShare*file[kind].known)
+		wholeNorm := knownNorm + fileShare*file[kind].unknown
+		known += voice * shared / math.Sqrt(sampleNorm*knownNorm)
+		all += voice * shared / math.Sqrt(sampleNorm*wholeNorm)
+
+		held := float64(o.shared[kind].evidence)
+		possible := max(held, sampleShare*float64(totals.evidence)+float64(o.gained[kind].evidence))
+		evidence = max(evidence, held/(possible+evidencePrior))
+	}
+	return known / totalVoice, all / totalVoice, evidence
+}
+
+// SharedToken is a token that a file and a known sample both hold.
+type SharedToken struct {
+	Kind tokens.Kind
+	Hash uint32
+	// Similarity is its weight in the cosine. Evidence, up to 1, is above 0 if it belongs to the sample's class alone.
+	Similarity, Evidence float64
+}
+
+// Shared lists the tokens that a file shares with a known sample.
+func (ix *Index) Shared(file *tokens.Tokens, sample int) (shared []SharedToken) {
+	for kind, t := range ix.tables {
+		t.findAll(file[kind].Hashes, func(token int) {
+			holders := t.holdersOf(token)
+			if _, ok := slices.BinarySearch(holders, uint32(sample)); ok {
+				w := t.weightsOf(token, int(t.classes[token]), holders, ix.Samples)
+				shared = append(shared, SharedToken{tokens.Kind(kind), t.hashes[token], float64(w.similarity), float64(w.evidence)})
+			}
+		})
+	}
+	return shared
+}
