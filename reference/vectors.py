@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import timm.layers
+import tlsh
 import torch
 from numpy.typing import NDArray
 from PIL import Image
@@ -91,6 +92,20 @@ def metric_vectors() -> None:
     save("metrics/testdata/sklearn.json", cases)
 
 
+def tlsh_vectors() -> None:
+    """Each input is noise under a mask, with a run of one byte in its middle."""
+    sizes = [0, 4, 49, 50, 51, 57, 58, 300, 656, 657, 3171, 3172, 4100, 9000, 9100, 70001, 1058252, 1058253]
+    shapes = [(size, 255, 0) for size in sizes] + [(5000, mask, 0) for mask in (0, 1, 3, 7, 0x11, 0xF0)]
+    shapes += [(2000, 255, run) for run in (4095, 4100, 8200, 100001)] + [(20, 255, run) for run in (29, 30, 9000)]
+    cases: list[dict[str, Any]] = []
+    for size, mask, run in shapes:
+        data = bytes((hashes("tlsh", size).astype(np.uint8) & mask).tobytes())
+        digest = tlsh.hash(data[: size // 2] + bytes([run % 256]) * run + data[size // 2 :])
+        distances = [-1 if "TNULL" in (digest, other["digest"]) else tlsh.diff(digest, other["digest"]) for other in cases]
+        cases.append({"size": size, "mask": mask, "run": run, "digest": digest, "distances": distances})
+    save("tlsh/testdata/py-tlsh.json", cases)
+
+
 def fill(model: torch.nn.Module) -> None:
     for name, t in model.state_dict().items():
         if t.is_floating_point():
@@ -168,4 +183,5 @@ def network_vectors() -> None:
 if __name__ == "__main__":
     view_vectors()
     metric_vectors()
+    tlsh_vectors()
     network_vectors()
