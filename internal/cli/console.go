@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
@@ -62,7 +63,11 @@ func (c *console) step(task string, done, total int) {
 	if f, ok := c.w.(*os.File); !ok || !term.IsTerminal(int(f.Fd())) {
 		if time.Since(c.lastLine) >= 30*time.Second {
 			c.lastLine = time.Now()
-			fmt.Fprintf(c.w, "%s: %d done%s\n", task, done, left)
+			count := humanize.Comma(int64(done))
+			if total > 0 {
+				count += " of " + humanize.Comma(int64(total))
+			}
+			fmt.Fprintf(c.w, "%s: %s%s\n", task, count, left)
 		}
 		return
 	}

@@ -15,15 +15,20 @@ func (a *app) dataCommand() *cobra.Command {
 	)
 	c := &cobra.Command{
 		Use:     "data DATA...",
-		Short:   "Audit a data set: counts, copies, conflicting labels, leaks and unreadable files",
+		Short:   "Audit a data set: counts, copies, conflicting labels, packed families, leaks and unreadable files",
 		Example: "  malkin data samples/\n  malkin data --format json labels.csv",
 		Args:    needs("a data set"),
 		RunE: func(c *cobra.Command, paths []string) error {
+			data.TLSH = true // so that train finds in the cache all that it needs
 			set, err := data.load(c, a, paths)
 			if err != nil {
 				return err
 			}
-			audit := set.Audit(set.Split(split))
+			description, err := set.Split(split)
+			if err != nil {
+				return err
+			}
+			audit := set.Audit(description)
 			return a.report(format, audit, present.Audit(audit))
 		},
 	}

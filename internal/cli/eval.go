@@ -52,6 +52,7 @@ func (a *app) evalCommand() *cobra.Command {
 			return err
 		}
 		data.FileWidth, o.Progress = classifier.Width, a.reporter()
+		data.TLSH = true
 		set, err := data.load(c, a, paths)
 		if err != nil {
 			return err

@@ -157,10 +157,8 @@ func (f *dataFlags) load(c *cobra.Command, a *app, paths []string) (*dataset.Set
 }
 
 func splitFlags(c *cobra.Command, s *dataset.Splitter) {
-	c.Flags().Var(&value{dataset.DefaultShares.String(), "A/B/C", func(text string) (err error) {
-		s.Shares, err = dataset.ParseShares(text)
-		return err
-	}}, "split", "the shares of the training, validation and test parts")
+	c.Flags().Var(&value{dataset.DefaultShares.String(), "A/B/C|time", s.Parse}, "split",
+		"the shares of the training, validation and test parts; time, or time:A/B/C, tests on the newest samples")
 	c.Flags().Int64Var(&s.Seed, "seed", train.DefaultSeed, "the seed of the split, the starting weights and the augmentation")
 	c.Flags().BoolVar(&s.Ungrouped, "ungrouped", false, "split as the papers do, with copies on both sides (leaky)")
 }

@@ -1,15 +1,20 @@
 package dataset
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Audit is what `malkin data` reports.
 type Audit struct {
-	Sources []Source     `json:"sources"`
-	Samples int          `json:"samples"`
-	Views   string       `json:"views"`
-	Width   string       `json:"row_width"`
-	Split   string       `json:"split"`
-	Classes []ClassCount `json:"classes"`
+	Sources []Source `json:"sources"`
+	Samples int      `json:"samples"`
+	Views   string   `json:"views"`
+	Width   string   `json:"row_width"`
+	// WithTokens counts the samples that have tokens.
+	WithTokens int          `json:"with_tokens"`
+	Split      string       `json:"split"`
+	Classes    []ClassCount `json:"classes"`
 	// ExactCopies and NearCopies count the samples that repeat an earlier one.
 	ExactCopies int `json:"exact_copies"`
 	NearCopies  int `json:"near_copies"`
@@ -18,6 +23,18 @@ type Audit struct {
 	// Leaks lists the held-out samples that have a copy in an earlier part.
 	Leaks      []Leak    `json:"leaks"`
 	Unreadable []Problem `json:"unreadable"`
+	// Packed lists the classes that have samples with signs of a packer, by their share of those.
+	Packed []PackedClass `json:"packed"`
+	// LateClasses were first seen after the training period of a split by time, and Undated counts the samples that it had no date for.
+	LateClasses []string `json:"late_classes,omitempty"`
+	Undated     int      `json:"undated,omitempty"`
+}
+
+// PackedClass counts the samples of a class that look packed.
+type PackedClass struct {
+	Name    string `json:"name"`
+	Packed  int    `json:"packed"`
+	Samples int    `json:"samples"`
 }
 
 // Conflict is a group of copies with different labels, and one sample for each.
@@ -39,17 +56,20 @@ func (s *Set) Audit(split string) *Audit {
 	a := &Audit{
 		Sources: s.Sources, Samples: len(s.Samples), Views: "plot", Width: s.Width.String(), Split: split,
 		Conflicts: []Conflict{}, Leaks: []Leak{}, Unreadable: append([]Problem{}, s.Unreadable...),
+		LateClasses: s.lateClasses, Undated: s.undated,
+		WithTokens: len(s.Where(func(x *Sample) bool { return x.HasTokens })),
 	}
 	if s.AllViews {
 		a.Views = "plot, head and pairs"
 	}
-	groups := s.groups(s.Where(func(*Sample) bool { return true }), Splitter{})
+	groups := s.groups(s.all(), Splitter{})
 	for class, n := range s.groupsPerClass(groups) {
 		a.Classes = append(a.Classes, ClassCount{Name: s.Classes[class], Groups: n})
 	}
 	for _, group := range groups {
 		earliest := s.Samples[slices.MinFunc(group, func(a, b int) int { return int(s.Samples[a].Part - s.Samples[b].Part) })]
 		digests := map[uint64]bool{}
+		classes := map[int]bool{}
 		var conflict Conflict
 		for _, i := range group {
 			x, c := s.Samples[i], &a.Classes[s.Samples[i].Class]
@@ -59,7 +79,8 @@ func (s *Set) Audit(split string) *Audit {
 			if x.Part != earliest.Part {
 				a.Leaks = append(a.Leaks, Leak{x.Name, x.Part.String(), earliest.Name, earliest.Part.String()})
 			}
-			if !slices.Contains(conflict.Labels, c.Name) {
+			if !classes[x.Class] {
+				classes[x.Class] = true
 				conflict.Labels, conflict.Samples = append(conflict.Labels, c.Name), append(conflict.Samples, x.Name)
 			}
 		}
@@ -69,5 +90,23 @@ func (s *Set) Audit(split string) *Audit {
 			a.Conflicts = append(a.Conflicts, conflict)
 		}
 	}
+	a.Packed = s.packedClasses(a.Classes)
 	return a
+}
+
+func (s *Set) packedClasses(counts []ClassCount) []PackedClass {
+	packed := make([]int, len(s.Classes))
+	for i := range s.Samples {
+		if x := &s.Samples[i]; x.Packed {
+			packed[x.Class]++
+		}
+	}
+	classes := []PackedClass{}
+	for class, n := range packed {
+		if n > 0 {
+			classes = append(classes, PackedClass{s.Classes[class], n, counts[class].Samples})
+		}
+	}
+	slices.SortStableFunc(classes, func(a, b PackedClass) int { return cmp.Compare(b.Packed*a.Samples, a.Packed*b.Samples) })
+	return classes
 }

@@ -91,6 +91,11 @@ type Set struct {
 	Tokens bool
 
 	cache *viewCache
+	// dateErr says why a label file's dates could not be read, which matters only to a split by time.
+	dateErr error
+	// lateClasses and undated are what a split by time has to report.
+	lateClasses []string
+	undated     int
 }
 
 // Options say how to load.
@@ -133,17 +138,19 @@ func Load(ctx context.Context, paths []string, o Options) (*Set, error) {
 		return nil, err
 	}
 	s := &Set{cache: c}
-	taken := map[string]bool{}
+	uses := map[string]int{}
 	for i, l := range sources {
 		shown := cmp.Or(l.path, l.name)
 		if err := l.load(ctx); err != nil {
 			return nil, fmt.Errorf("%s: %w", shown, err)
 		}
 		source := Source{Name: l.name, Input: l.Input, Layout: l.layout, Samples: len(l.samples)}
-		for n := 2; taken[source.Name]; n++ {
-			source.Name = fmt.Sprint(l.name, "-", n)
+		for uses[source.Name] > 0 {
+			uses[l.name]++
+			source.Name = fmt.Sprint(l.name, "-", uses[l.name])
 		}
-		taken[source.Name] = true
+		uses[source.Name] = 1
+		s.dateErr = cmp.Or(s.dateErr, l.dateErr)
 		o.Progress.Notef("%s: %d samples, read as %s (%s)", shown, source.Samples, source.Input, source.Layout)
 		slices.SortStableFunc(l.samples, func(a, b Sample) int { return cmp.Or(cmp.Compare(a.label, b.label), cmp.Compare(a.Digest, b.Digest)) })
 		for _, sample := range l.samples {
@@ -266,6 +273,8 @@ func (s *Set) Where(keep func(*Sample) bool) (indexes []int) {
 	}
 	return indexes
 }
+
+func (s *Set) all() []int { return s.Where(func(*Sample) bool { return true }) }
 
 // In returns the indexes of the samples in a part.
 func (s *Set) In(part Part) []int { return s.Where(func(x *Sample) bool { return x.Part == part }) }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -25,6 +26,9 @@ type labelRow struct {
 	line        int
 	path, label string
 	part        Part
+	// dateCells holds the date of each row that names the path, and date the earliest of them, once read.
+	dateCells []table.Cell
+	date      time.Time
 }
 
 var (
@@ -33,6 +37,11 @@ var (
 		{Names: []string{"path", "filepath", "file", "filename", "image", "sample", "name", "id", "sha256", "hash", "md5"}},
 		labelColumn,
 		{Names: []string{"split", "part", "subset", "set"}, Optional: true},
+		{Names: []string{
+			"firstseen", "firstseenutc", "firstseendate", "firstseenat", "datefirstseen", "firstsubmission", "firstsubmissiondate", "firstsubmitted",
+			"date", "dateutc", "timestamp", "timestamputc", "datetime", "dateadded", "added", "seen", "submitted", "collected", "appeared",
+			"released", "releasedate", "created", "createdat", "time",
+		}, Optional: true},
 	}
 )
 
@@ -44,10 +53,10 @@ func readLabels(r io.Reader) (rows []labelRow, err error) {
 	if err != nil {
 		return nil, err
 	}
-	labels := map[string]labelRow{}
+	rowOf := map[string]int{}
 	err = t.Each(func(r table.Row) error {
-		row := labelRow{r.Line, r.Values[0], table.Label(r.Values[1]), partNamed(r.Values[2])}
-		earlier, repeated := labels[row.path]
+		row := labelRow{line: r.Line, path: r.Values[0], label: table.Label(r.Values[1]), part: partNamed(r.Values[2])}
+		at, repeated := rowOf[row.path]
 		badLabel := checkLabel(row.label)
 		switch {
 		case row.path == "":
@@ -56,10 +65,15 @@ func readLabels(r io.Reader) (rows []labelRow, err error) {
 			return badLabel
 		case row.part == Unassigned && r.Values[2] != "":
 			return fmt.Errorf("%q is not train, val or test", r.Values[2])
-		case repeated && !strings.EqualFold(earlier.label, row.label):
-			return fmt.Errorf("%s is %q here, but %q on line %d", row.path, row.label, earlier.label, earlier.line)
+		case repeated && !strings.EqualFold(rows[at].label, row.label):
+			return fmt.Errorf("%s is %q here, but %q on line %d", row.path, row.label, rows[at].label, rows[at].line)
 		case !repeated:
-			labels[row.path], rows = row, append(rows, row)
+			at = len(rows)
+			rowOf[row.path] = at
+			rows = append(rows, row)
+		}
+		if r.Values[3] != "" {
+			rows[at].dateCells = append(rows[at].dateCells, table.Cell{Line: r.Line, Text: r.Values[3]})
 		}
 		return nil
 	})
@@ -82,11 +96,32 @@ func checkLabel(label string) error {
 	return nil
 }
 
+// readDates gives the rows of a table their dates. A failure is kept for a split that needs them.
+func (l *loader) readDates(t *item) {
+	var cells []table.Cell
+	for _, row := range t.labels {
+		cells = append(cells, row.dateCells...)
+	}
+	dates, err := table.Dates(cells)
+	if err != nil {
+		l.dateErr = fmt.Errorf("%s: %w", t.name, err)
+		return
+	}
+	for i := range t.labels {
+		row := &t.labels[i]
+		for range row.dateCells {
+			row.date = earlier(row.date, dates[0])
+			dates = dates[1:]
+		}
+	}
+}
+
 // fromLabelFile reads the files that a table names, which lie relative to it.
-func (l *loader) fromLabelFile(ctx context.Context, rows []labelRow) error {
+func (l *loader) fromLabelFile(ctx context.Context, t *item) error {
+	l.readDates(t)
 	var paths []string
 	rowOf := map[string]labelRow{}
-	for _, row := range rows {
+	for _, row := range t.labels {
 		found := locate(filepath.Dir(l.path), row.path)
 		if found == "" {
 			l.leaveOut(row.path, fmt.Errorf("line %d of %s names it, but there is no such file", row.line, filepath.Base(l.path)))
@@ -125,6 +160,7 @@ func locate(dir, name string) string {
 
 // fromLabelsInTree matches files to a table that lies among them: by path, else by name, else by name without its ending.
 func (l *loader) fromLabelsInTree(t *item, files []*item) error {
+	l.readDates(t)
 	rowOf, unused := map[string]labelRow{}, map[int]bool{}
 	for _, row := range t.labels {
 		rowOf[path.Clean(strings.ReplaceAll(row.path, `\`, "/"))], unused[row.line] = row, true
@@ -166,7 +202,7 @@ func (l *loader) applyLabels(items []*item, find func(*item) (labelRow, bool)) {
 		if n, err := strconv.Atoi(row.label); err == nil && l.Label == "" && path.Ext(it.name) == ".bytes" && n >= 1 && n <= len(big2015Families) {
 			row.label = big2015Families[n-1]
 		}
-		files = append(files, labelled{item: it, label: row.label, part: row.part})
+		files = append(files, labelled{item: it, label: row.label, part: row.part, date: row.date})
 	}
 	if slices.ContainsFunc(files, func(f labelled) bool { return f.part != Unassigned }) {
 		l.layout += ", with a published split"

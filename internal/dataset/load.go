@@ -24,6 +24,7 @@ type loader struct {
 	layout   string
 	samples  []Sample
 	problems []Problem
+	dateErr  error
 }
 
 func (l *loader) load(ctx context.Context) (err error) {
@@ -56,7 +57,7 @@ func (l *loader) fromPath(ctx context.Context) error {
 	if items[0].labels == nil {
 		return cmp.Or(items[0].err, errors.New("a data set is a folder, an archive, or a .csv file of paths and labels"))
 	}
-	return l.fromLabelFile(ctx, items[0].labels)
+	return l.fromLabelFile(ctx, items[0])
 }
 
 // isArgument reports whether f is the very archive or table that the loader was given.

@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -17,8 +18,8 @@ var DefaultShares = Shares{70, 15, 15}
 
 func (s Shares) String() string { return fmt.Sprintf("%g/%g/%g", s[0], s[1], s[2]) }
 
-// ParseShares reads a split such as "70/15/15".
-func ParseShares(text string) (s Shares, err error) {
+// parseShares reads a split such as "70/15/15".
+func parseShares(text string) (s Shares, err error) {
 	fields := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune("/,:% ", r) })
 	ok := len(fields) == len(s)
 	for i := 0; i < len(s) && ok; i++ {
@@ -26,7 +27,7 @@ func ParseShares(text string) (s Shares, err error) {
 		ok = err == nil && s[i] >= 0 && s[i] <= 100
 	}
 	if total := s[0] + s[1] + s[2]; !ok || s[0] == 0 || s[1] == 0 || (total < 99 || total > 101) && (total < 0.99 || total > 1.01) {
-		return s, fmt.Errorf("split %q is not three shares that sum to 100, such as 70/15/15, of which only the last may be 0", text)
+		return s, errors.New("give three shares that sum to 100, of which only the last may be 0, as in 70/15/15; or time; or time:70/15/15")
 	}
 	return s, nil
 }
@@ -35,6 +36,8 @@ func ParseShares(text string) (s Shares, err error) {
 type Splitter struct {
 	Shares Shares
 	Seed   int64
+	// ByTime trains on the oldest samples and tests on the newest, whatever split was published.
+	ByTime bool
 	// Ungrouped lets copies fall on both sides, as the papers do.
 	Ungrouped bool
 	// Earlier holds the parts that samples had for a model which is being built on, by digest.
@@ -42,14 +45,29 @@ type Splitter struct {
 	Earlier map[uint64]Part
 }
 
+// Parse sets how to split from text: shares such as "70/15/15", "time", or both, as in "time:80/10/10".
+func (how *Splitter) Parse(text string) (err error) {
+	text, how.ByTime = strings.CutPrefix(strings.ToLower(text), "time")
+	how.Shares = DefaultShares
+	if !how.ByTime || text != "" {
+		how.Shares, err = parseShares(text)
+	}
+	return err
+}
+
+const leakyGrouping = "LEAKY: copies may lie on both sides"
+
 // Split gives a part to every sample that has none, and says how. Parts given
 // before are kept, and a copy of such a sample joins it. A published split
 // with no validation part gets one out of its training part.
-func (s *Set) Split(how Splitter) (description string) {
+func (s *Set) Split(how Splitter) (description string, err error) {
+	if how.ByTime {
+		return s.splitByTime(how)
+	}
 	shares := cmp.Or(how.Shares, DefaultShares)
 	grouping := "copies kept on one side"
 	if how.Ungrouped {
-		grouping = "LEAKY: copies may lie on both sides"
+		grouping = leakyGrouping
 	}
 	var described []string
 	if len(s.In(Unassigned)) < len(s.Samples) {
@@ -61,8 +79,13 @@ func (s *Set) Split(how Splitter) (description string) {
 			x.Part, described = part, append(described, "known samples as for the earlier model")
 		}
 	}
-	for source := range s.Sources {
-		if from := s.findValidation(source, how); from != Unassigned {
+	bySource := make([][]int, len(s.Sources))
+	for i := range s.Samples {
+		source := s.Samples[i].Source
+		bySource[source] = append(bySource[source], i)
+	}
+	for _, samples := range bySource {
+		if from := s.findValidation(samples, how); from != Unassigned {
 			described = append(described, "validation taken from "+from.String())
 		}
 	}
@@ -73,13 +96,13 @@ func (s *Set) Split(how Splitter) (description string) {
 		s.assign(s.In(Unassigned), how, shares[:])
 		described = append(described, fmt.Sprintf("%v by class, seed %d, %s", shares, how.Seed, grouping))
 	}
-	return strings.Join(slices.Compact(described), "; ")
+	return strings.Join(slices.Compact(described), "; "), nil
 }
 
-// findValidation gives a validation part to a source that was published without one, and returns the part that it came from.
-func (s *Set) findValidation(source int, how Splitter) Part {
+// findValidation gives a validation part to the samples of a source that was published without one, and returns the part that it came from.
+func (s *Set) findValidation(samples []int, how Splitter) Part {
 	in := func(part Part) []int {
-		return s.Where(func(x *Sample) bool { return x.Source == source && x.Part == part })
+		return slices.DeleteFunc(slices.Clone(samples), func(i int) bool { return s.Samples[i].Part != part })
 	}
 	pool := in(Train)
 	if len(pool) == 0 || len(in(Validation))+len(in(Unassigned)) > 0 {
@@ -109,9 +132,7 @@ func (s *Set) findValidation(source int, how Splitter) Part {
 	}
 	groups := s.groups(in(Test), how)
 	for i, bin := range s.deal(groups, []float64{1, 1}, false) {
-		for _, x := range groups[i] {
-			s.Samples[x].Part = Validation + Part(bin)
-		}
+		s.place(groups[i], Validation+Part(bin))
 	}
 	return Test
 }
@@ -131,8 +152,7 @@ func (s *Set) joinCopies() {
 // Fold makes one of k folds the test part, and splits the rest for training and validation.
 // The folds of one seed do not overlap, and hold every sample but those of a class with only one group.
 func (s *Set) Fold(fold, k int, how Splitter) {
-	all := s.Where(func(*Sample) bool { return true })
-	groups := s.groups(all, how)
+	groups := s.groups(s.all(), how)
 	sizes := s.groupsPerClass(groups)
 	var rest []int
 	for i, bin := range s.deal(groups, slices.Repeat([]float64{1}, k), false) {
@@ -140,9 +160,7 @@ func (s *Set) Fold(fold, k int, how Splitter) {
 			rest = append(rest, groups[i]...)
 			continue
 		}
-		for _, x := range groups[i] {
-			s.Samples[x].Part = Test
-		}
+		s.place(groups[i], Test)
 	}
 	shares := cmp.Or(how.Shares, DefaultShares)
 	s.assign(rest, how, []float64{shares[0] + shares[2], shares[1]})
@@ -151,9 +169,13 @@ func (s *Set) Fold(fold, k int, how Splitter) {
 func (s *Set) assign(samples []int, how Splitter, shares []float64) {
 	groups := s.groups(samples, how)
 	for i, bin := range s.deal(groups, shares, true) {
-		for _, x := range groups[i] {
-			s.Samples[x].Part = Train + Part(bin)
-		}
+		s.place(groups[i], Train+Part(bin))
+	}
+}
+
+func (s *Set) place(samples []int, part Part) {
+	for _, i := range samples {
+		s.Samples[i].Part = part
 	}
 }
 
@@ -192,9 +214,13 @@ func (s *Set) groupsPerClass(groups [][]int) []int {
 // deal puts each group in the bin that is furthest short of its share of the group's classes.
 // With trainFirst, the first group of every class goes to bin 0.
 func (s *Set) deal(groups [][]int, shares []float64, trainFirst bool) []int {
-	held := make([][]float64, len(s.Classes))
-	for class := range held {
-		held[class] = make([]float64, len(shares))
+	held := map[int][]float64{}
+	for _, group := range groups {
+		for _, x := range group {
+			if class := s.Samples[x].Class; held[class] == nil {
+				held[class] = make([]float64, len(shares))
+			}
+		}
 	}
 	bins := make([]int, len(groups))
 	for i, group := range groups {

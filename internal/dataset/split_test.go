@@ -21,7 +21,7 @@ func TestCopiesAreFoundAndAPublishedLeakIsNamed(t *testing.T) {
 	kit.Write(patched, dir, "test", "A", "patched")
 	kit.Write(slices.Concat([]byte("a"), original), dir, "test", "A", "moved")
 	s := load(dir)
-	a := s.Audit(s.Split(Splitter{}))
+	a := s.Audit(kit.Must(s.Split(Splitter{})))
 	if a.ExactCopies != 1 || a.NearCopies != 2 || len(a.Conflicts) != 1 || len(a.Leaks) != 2 || len(s.In(Test)) != 2 || len(s.In(Validation)) == 0 {
 		t.Errorf("%+v", a)
 	}
@@ -64,7 +64,7 @@ func drawSet(t *rapid.T) *Set {
 func TestASplitIsStratifiedAndNeverLeaks(t *testing.T) {
 	kit.Property(t, func(t *rapid.T) {
 		s := drawSet(t)
-		a := s.Audit(s.Split(Splitter{Seed: rapid.Int64().Draw(t, "seed")}))
+		a := s.Audit(kit.Must(s.Split(Splitter{Seed: rapid.Int64().Draw(t, "seed")})))
 		for _, c := range a.Classes {
 			if gap := float64(c.Test) - 0.15*float64(c.Samples); c.Train == 0 || c.Train+c.Validation+c.Test != c.Samples || gap < -6 || gap > 6 || c.Groups == 1 && c.Tested {
 				t.Fatalf("%+v", c)

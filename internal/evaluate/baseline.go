@@ -3,44 +3,95 @@ package evaluate
 import (
 	"context"
 	"math"
+	"runtime"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/malkin-project/malkin/internal/dataset"
 	"github.com/malkin-project/malkin/internal/metrics"
+	"github.com/malkin-project/malkin/internal/tlsh"
 	"github.com/malkin-project/malkin/internal/view"
 )
 
 const (
 	thumbnailSide = 32
-	// maxReferences keeps the search for neighbours linear in the samples scored.
-	maxReferences = 10_000
+	// These limits on the references keep the search for neighbours linear in the samples scored.
+	maxPlotReferences = 10_000
+	maxTLSHReferences = 200_000
 )
 
-// baselines returns what trivial classifiers pick for each sample: the commonest class, and the class of
-// the nearest plot at 32×32. They learn from the training part or, without one, from the other groups.
+// baselines returns what simple classifiers pick for each sample: the class of the nearest plot at 32×32,
+// the commonest class and, for raw files, the class of the nearest TLSH.
+// They learn from the training part or, without one, from the other groups.
 func baselines(ctx context.Context, set *dataset.Set, samples, labels []int) ([][]Pick, error) {
-	name, references := "nearest neighbour", set.In(dataset.Train)
-	leaveOut := len(references) == 0
-	if leaveOut {
-		name, references = "nearest neighbour among the other samples", slices.Clone(samples)
+	search := neighbourSearch{set: set, samples: samples, labels: labels}
+	references, among := set.In(dataset.Train), ""
+	if len(references) == 0 {
+		references, among = slices.Clone(samples), " among the other samples"
+		search.skipCopies = true
 	}
 	references = slices.DeleteFunc(references, func(i int) bool { return labels[i] < 0 })
-	picks := make([][]Pick, len(samples))
 	counts := make([]int, slices.Max(labels)+2)
 	for _, i := range references {
 		counts[labels[i]]++
 	}
-	commonest := metrics.ArgMax(counts)
-	if len(references) == 0 || counts[commonest] == len(references) {
+	search.commonest = metrics.ArgMax(counts)
+	picks := make([][]Pick, len(samples))
+	if counts[search.commonest] == len(references) { // there is no choice to make
 		return picks, nil
 	}
-	if stride := 1 + (len(references)-1)/maxReferences; stride > 1 {
-		references = slices.DeleteFunc(references, func(i int) bool { return set.Samples[i].Digest%uint64(stride) != 0 })
+	byPlot, err := search.byPlot(ctx, references)
+	if err != nil {
+		return nil, err
 	}
+	byTLSH, err := search.byTLSH(ctx, references)
+	if err != nil {
+		return nil, err
+	}
+	for i := range picks {
+		picks[i] = []Pick{{"nearest neighbour" + among, byPlot[i]}, {"commonest class", search.commonest}}
+		if byTLSH != nil {
+			picks[i] = slices.Insert(picks[i], 1, Pick{"nearest neighbour by TLSH" + among, byTLSH[i]})
+		}
+	}
+	return picks, nil
+}
+
+// A neighbourSearch gives each sample the class of its nearest reference.
+type neighbourSearch struct {
+	set             *dataset.Set
+	samples, labels []int
+	// skipCopies keeps a sample from finding itself or a copy.
+	skipCopies bool
+	// commonest is the class of a sample that has no neighbour.
+	commonest int
+}
+
+// thin keeps about limit of the references.
+func (s neighbourSearch) thin(references []int, limit int) []int {
+	stride := uint64(1 + (len(references)-1)/limit)
+	return slices.DeleteFunc(slices.Clone(references), func(i int) bool { return s.set.Samples[i].Digest%stride != 0 })
+}
+
+// nearest returns the class of the reference at the least distance, which need not be exact past the least so far.
+func (s neighbourSearch) nearest(sample int, references []int, distance func(reference int, least float32) float32) int {
+	least, class := float32(math.MaxFloat32), s.commonest
+	for j, reference := range references {
+		if s.skipCopies && s.set.Samples[reference].Group == s.set.Samples[sample].Group {
+			continue
+		}
+		if d := distance(j, least); d < least {
+			least, class = d, s.labels[reference]
+		}
+	}
+	return class
+}
+
+func (s neighbourSearch) byPlot(ctx context.Context, references []int) ([]int, error) {
+	references = s.thin(references, maxPlotReferences)
 	known := make([][]float32, len(references))
-	err := set.Chunks(ctx, references, func(start int, views []*view.Views) error {
+	err := s.set.Chunks(ctx, references, func(start int, views []*view.Views) error {
 		for i, v := range views {
 			known[start+i] = thumbnail(v.Plot)
 		}
@@ -49,25 +100,53 @@ func baselines(ctx context.Context, set *dataset.Set, samples, labels []int) ([]
 	if err != nil {
 		return nil, err
 	}
-	return picks, set.Chunks(ctx, samples, func(start int, views []*view.Views) error {
-		var group errgroup.Group
-		for i, v := range views {
-			group.Go(func() error {
-				own, nearest, class := thumbnail(v.Plot), float32(math.MaxFloat32), commonest
-				for j, reference := range references {
-					if leaveOut && set.Samples[reference].Group == set.Samples[samples[start+i]].Group {
-						continue
-					}
-					if d := view.SquaredDistance(own, known[j], nearest); d < nearest {
-						nearest, class = d, labels[reference]
-					}
-				}
-				picks[start+i] = []Pick{{name, class}, {"commonest class", commonest}}
-				return nil
-			})
+	return s.classify(ctx, func(sample int) (int, error) {
+		v, err := s.set.Views(sample)
+		if err != nil {
+			return 0, err
 		}
-		return group.Wait()
+		own := thumbnail(v.Plot)
+		return s.nearest(sample, references, func(j int, least float32) float32 { return view.SquaredDistance(own, known[j], least) }), nil
 	})
+}
+
+// byTLSH returns nil unless every sample and reference is a raw file: with only some, the comparison would be unfair.
+func (s neighbourSearch) byTLSH(ctx context.Context, references []int) ([]int, error) {
+	isView := func(i int) bool { return s.set.Samples[i].SHA256 == [32]byte{} }
+	if slices.ContainsFunc(s.samples, isView) || slices.ContainsFunc(references, isView) {
+		return nil, nil
+	}
+	references = slices.DeleteFunc(s.thin(references, maxTLSHReferences), func(i int) bool { return !s.set.Samples[i].TLSH.Valid })
+	if len(references) == 0 {
+		return nil, nil
+	}
+	known := make([]tlsh.Digest, len(references))
+	for j, reference := range references {
+		known[j] = s.set.Samples[reference].TLSH
+	}
+	return s.classify(ctx, func(sample int) (int, error) {
+		own := &s.set.Samples[sample].TLSH
+		if !own.Valid {
+			return s.commonest, nil
+		}
+		return s.nearest(sample, references, func(j int, _ float32) float32 { return float32(tlsh.Distance(own, &known[j])) }), nil
+	})
+}
+
+// classify applies pick to each sample, on all cores.
+func (s neighbourSearch) classify(ctx context.Context, pick func(sample int) (int, error)) ([]int, error) {
+	classes := make([]int, len(s.samples))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, sample := range s.samples {
+		group.Go(func() (err error) {
+			if err = ctx.Err(); err == nil {
+				classes[i], err = pick(sample)
+			}
+			return err
+		})
+	}
+	return classes, group.Wait()
 }
 
 func thumbnail(plot []byte) []float32 {

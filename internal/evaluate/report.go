@@ -19,22 +19,35 @@ type Report struct {
 	Notes      []string          `json:"notes,omitempty"`
 	// Estimate scores the best guess. It is nil when no sample is of a class that the model has.
 	*metrics.Estimate
-	Classes          []Class           `json:"classes,omitempty"`
-	Confusion        metrics.Confusion `json:"confusion,omitempty"`
-	CalibrationError float64           `json:"calibration_error"`
-	Reliability      []metrics.Bin     `json:"reliability,omitempty"`
-	Verdicts         Verdicts          `json:"verdicts"`
-	Baselines        []Row             `json:"baselines,omitempty"`
-	Ablation         []Row             `json:"ablation,omitempty"`
-	Sets             []Row             `json:"sets,omitempty"`
-	Networks         []Network         `json:"networks,omitempty"`
-	Attacks          []AttackRow       `json:"attacks,omitempty"`
+	Classes []Class `json:"classes,omitempty"`
+	// Confusion counts samples by true class (row) and predicted class (column). It is nil for a model with many classes.
+	Confusion [][]int `json:"confusion,omitempty"`
+	// Confusions lists the wrong best guesses, commonest first.
+	Confusions       []Confusion   `json:"confusions"`
+	CalibrationError float64       `json:"calibration_error"`
+	Reliability      []metrics.Bin `json:"reliability,omitempty"`
+	Verdicts         Verdicts      `json:"verdicts"`
+	Baselines        []Row         `json:"baselines,omitempty"`
+	Ablation         []Row         `json:"ablation,omitempty"`
+	Sets             []Row         `json:"sets,omitempty"`
+	Networks         []Network     `json:"networks,omitempty"`
+	Attacks          []AttackRow   `json:"attacks,omitempty"`
 }
 
 // Class is the scores of one class.
 type Class struct {
 	Name string `json:"name"`
 	metrics.Class
+}
+
+// maxMatrixClasses is the most classes for which a report holds the whole confusion matrix.
+const maxMatrixClasses = 64
+
+// Confusion counts the samples of one class whose best guess was another.
+type Confusion struct {
+	Class    string `json:"class"`
+	TakenFor string `json:"taken_for"`
+	Samples  int    `json:"samples"`
 }
 
 // Row is the scores of a baseline, of a part of the model, or on one data set.
@@ -68,7 +81,7 @@ type Network struct {
 
 // Summarise scores outcomes.
 func Summarise(m *model.Model, set *dataset.Set, outcomes []Outcome) *Report {
-	r := &Report{Model: m.ID(), Samples: len(outcomes), Unreadable: set.Unreadable}
+	r := &Report{Model: m.ID(), Samples: len(outcomes), Unreadable: set.Unreadable, Confusions: []Confusion{}}
 	known := func(o Outcome) bool { return o.Truth >= 0 }
 	family := func(o Outcome) bool { return known(o) && m.Classes[o.Truth].Role == model.Family }
 	answered := func(o Outcome) bool { return o.Answered }
@@ -99,10 +112,8 @@ func Summarise(m *model.Model, set *dataset.Set, outcomes []Outcome) *Report {
 	}
 	best := func(o Outcome) int { return o.Best }
 	whole := trial(outcomes, best)
-	r.Estimate, r.Confusion = new(whole.Estimate()), metrics.NewConfusion(whole.Classes, whole.Truth, whole.Predicted)
-	for class, scores := range r.Confusion.Classes() {
-		r.Classes = append(r.Classes, Class{m.Classes[class].Name, scores})
-	}
+	r.Estimate = new(whole.Estimate())
+	r.scoreClasses(m, whole)
 	var confidence []float64
 	var hit []bool
 	for _, o := range outcomes {
@@ -121,12 +132,30 @@ func Summarise(m *model.Model, set *dataset.Set, outcomes []Outcome) *Report {
 	if r.Ablation != nil {
 		r.Ablation = append(r.Ablation, Row{"whole", len(outcomes), *r.Estimate})
 	}
-	for i, source := range set.Sources {
-		if own := where(outcomes, func(o Outcome) bool { return set.Samples[o.Sample].Source == i }); len(own) > 0 && len(set.Sources) > 1 {
-			r.Sets = append(r.Sets, Row{source.Name, len(own), trial(own, best).Estimate()})
+	bySource := make([][]Outcome, len(set.Sources))
+	for _, o := range outcomes {
+		source := set.Samples[o.Sample].Source
+		bySource[source] = append(bySource[source], o)
+	}
+	for i, own := range bySource {
+		if len(own) > 0 && len(set.Sources) > 1 {
+			r.Sets = append(r.Sets, Row{set.Sources[i].Name, len(own), trial(own, best).Estimate()})
 		}
 	}
 	return r
+}
+
+// scoreClasses adds the scores of each class, and what it was taken for.
+func (r *Report) scoreClasses(m *model.Model, t metrics.Trial) {
+	for class, scores := range metrics.NewConfusion(t.Classes, t.Truth, t.Predicted).Classes() {
+		r.Classes = append(r.Classes, Class{m.Classes[class].Name, scores})
+	}
+	for _, mistake := range t.Mistakes() {
+		r.Confusions = append(r.Confusions, Confusion{m.Classes[mistake.Truth].Name, m.Classes[mistake.Predicted].Name, mistake.Samples})
+	}
+	if t.Classes <= maxMatrixClasses {
+		r.Confusion = t.Matrix()
+	}
 }
 
 func where(outcomes []Outcome, keep func(Outcome) bool) []Outcome {

@@ -41,6 +41,7 @@ type Trial struct {
 // Estimate scores the trial, with intervals from resampling its groups: copies are not independent evidence.
 func (t Trial) Estimate() Estimate {
 	const rounds = 1000
+	t = t.compact()
 	ignored := -1
 	if t.Abstains {
 		ignored = t.Classes - 1
@@ -62,12 +63,10 @@ func (t Trial) Estimate() Estimate {
 	rng := rand.New(rand.NewPCG(1, 1))
 	draws := map[string][]float64{}
 	for range rounds {
-		for _, row := range c {
-			clear(row)
-		}
+		clear(c)
 		for range groups {
 			for _, i := range groups[rng.IntN(len(groups))] {
-				c[t.Truth[i]][t.Predicted[i]]++
+				c.add(t.Truth[i], t.Predicted[i])
 			}
 		}
 		for name, v := range c.ScoresWithout(ignored).Named() {
@@ -83,6 +82,27 @@ func (t Trial) Estimate() Estimate {
 		}
 	}
 	return e
+}
+
+// compact drops the classes that never occur, so that a small trial is quick however many classes a model has.
+func (t Trial) compact() Trial {
+	present := slices.Concat(t.Truth, t.Predicted)
+	if t.Abstains {
+		present = append(present, t.Classes-1)
+	}
+	slices.Sort(present)
+	present = slices.Compact(present)
+	renumber := func(classes []int) []int {
+		numbers := make([]int, len(classes))
+		for i, class := range classes {
+			numbers[i], _ = slices.BinarySearch(present, class)
+		}
+		return numbers
+	}
+	t.Classes = len(present)
+	t.Truth = renumber(t.Truth)
+	t.Predicted = renumber(t.Predicted)
+	return t
 }
 
 // Rate is a share of a count, with its Clopper-Pearson interval.

@@ -13,20 +13,31 @@ func TestAgainstScikitLearn(t *testing.T) {
 	for _, c := range kit.JSON[[]struct {
 		metrics.Trial
 		Scores       map[string]float64
-		Confusion    metrics.Confusion
+		Confusion    [][]int
 		F1, Interval []float64
 	}]("testdata/sklearn.json") {
 		e, confusion := c.Estimate(), metrics.NewConfusion(c.Classes, c.Truth, c.Predicted)
 		for name, want := range c.Scores {
 			kit.Close(t, name, []float64{e.Named()[name]}, []float64{want}, 1e-12)
 		}
-		if !reflect.DeepEqual(confusion, c.Confusion) {
-			t.Errorf("confusion %v, want %v", confusion, c.Confusion)
+		if !reflect.DeepEqual(c.Matrix(), c.Confusion) {
+			t.Errorf("confusion %v, want %v", c.Matrix(), c.Confusion)
+		}
+		wrong, previous := 0, len(c.Truth)
+		for _, m := range c.Mistakes() {
+			if m.Truth == m.Predicted || m.Samples != c.Confusion[m.Truth][m.Predicted] || m.Samples > previous {
+				t.Errorf("%+v is not the next commonest mistake", m)
+			}
+			wrong += m.Samples
+			previous = m.Samples
 		}
 		right := 0
 		for i, class := range confusion.Classes() {
 			kit.Close(t, "f1", []float64{class.F1}, c.F1[i:i+1], 1e-12)
-			right += confusion[i][i]
+			right += c.Confusion[i][i]
+		}
+		if right+wrong != len(c.Truth) {
+			t.Errorf("%d right and %d wrong, of %d", right, wrong, len(c.Truth))
 		}
 		rate := metrics.NewRate(right, len(c.Truth))
 		kit.Close(t, "SciPy's interval", rate.Interval[:], c.Interval, 1e-9)

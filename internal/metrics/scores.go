@@ -1,21 +1,6 @@
 // Package metrics scores predictions as scikit-learn does, and says how sure each score is.
 package metrics
 
-// Confusion counts samples by true class (row) and predicted class (column).
-type Confusion [][]int
-
-// NewConfusion counts pairs of true and predicted classes.
-func NewConfusion(classes int, truth, predicted []int) Confusion {
-	c := make(Confusion, classes)
-	for i := range c {
-		c[i] = make([]int, classes)
-	}
-	for i, t := range truth {
-		c[t][predicted[i]]++
-	}
-	return c
-}
-
 // Class holds the scores of one class.
 type Class struct {
 	Precision float64 `json:"precision"`
@@ -48,17 +33,20 @@ func Ratio[T int | float64](a, b T) float64 {
 // Classes scores each class.
 func (c Confusion) Classes() []Class {
 	classes := make([]Class, len(c))
-	for t, row := range c {
-		for p, n := range row {
-			classes[t].Support += n
-			classes[p].Predicted += n
-		}
-	}
-	for i := range classes {
-		k := &classes[i]
-		k.Precision, k.Recall, k.F1 = Ratio(c[i][i], k.Predicted), Ratio(c[i][i], k.Support), Ratio(2*c[i][i], k.Predicted+k.Support)
+	for i, counts := range c {
+		classes[i] = counts.scores()
 	}
 	return classes
+}
+
+func (n classCounts) scores() Class {
+	return Class{
+		Precision: Ratio(n.right, n.predicted),
+		Recall:    Ratio(n.right, n.support),
+		F1:        Ratio(2*n.right, n.predicted+n.support),
+		Support:   n.support,
+		Predicted: n.predicted,
+	}
 }
 
 // Scores averages over the classes.
@@ -67,12 +55,13 @@ func (c Confusion) Scores() Scores { return c.ScoresWithout(-1) }
 // ScoresWithout leaves one class out of the macro averages: that of an answer, such as "unknown", which is never true.
 func (c Confusion) ScoresWithout(ignored int) (s Scores) {
 	var present, total, right, chance float64
-	for i, k := range c.Classes() {
+	for i, counts := range c {
+		k := counts.scores()
 		if k.Support+k.Predicted == 0 || i == ignored {
 			continue
 		}
 		n := float64(k.Support)
-		present, total, right, chance = present+1, total+n, right+float64(c[i][i]), chance+n*float64(k.Predicted)
+		present, total, right, chance = present+1, total+n, right+float64(counts.right), chance+n*float64(k.Predicted)
 		s.MacroPrecision, s.MacroRecall, s.MacroF1 = s.MacroPrecision+k.Precision, s.MacroRecall+k.Recall, s.MacroF1+k.F1
 		s.WeightedPrecision, s.WeightedF1 = s.WeightedPrecision+n*k.Precision, s.WeightedF1+n*k.F1
 	}

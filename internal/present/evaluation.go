@@ -1,7 +1,9 @@
 package present
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/malkin-project/malkin/internal/evaluate"
@@ -25,17 +27,45 @@ func (d *Document) scores(title string, e *metrics.Estimate) {
 
 func (d *Document) rivals(title string, rows []evaluate.Row) {
 	t := d.table(title, "", "samples", "accuracy", "95% interval", "macro F1", "95% interval", "weighted F1")
-	for _, r := range rows {
+	for _, r := range worst(t, rows, maxClassRows, "least accurate", func(r evaluate.Row) float64 { return r.Accuracy }) {
 		t.row(r.Name, r.Samples, r.Accuracy, r.Intervals["accuracy"], r.MacroF1, r.Intervals["macro_f1"], r.WeightedF1)
 	}
 }
 
-func (d *Document) confusion(names []string, c metrics.Confusion) {
+// classes lists the scores of each class or, of many, the worst.
+func (d *Document) classes(all []evaluate.Class) {
+	t := d.table("Classes", "class", "precision", "recall", "F1", "samples")
+	scored := slices.DeleteFunc(slices.Clone(all), func(c evaluate.Class) bool { return c.Support+c.Predicted == 0 })
+	for _, c := range worst(t, scored, maxListed, "with the lowest F1", func(c evaluate.Class) float64 { return c.F1 }) {
+		t.row(c.Name, c.Precision, c.Recall, c.F1, c.Support)
+	}
+}
+
+// worst returns all the rows for a table if they are few. Otherwise it returns those of lowest merit, and says so in the title.
+func worst[T any](t *Block, rows []T, limit int, which string, merit func(T) float64) []T {
+	if len(rows) <= limit {
+		return rows
+	}
+	t.Title += fmt.Sprintf(": the %d %s (%d more are not shown)", limit, which, len(rows)-limit)
+	return slices.SortedStableFunc(slices.Values(rows), func(a, b T) int { return cmp.Compare(merit(a), merit(b)) })[:limit]
+}
+
+// maxMatrixClasses is the most classes whose confusion matrix can still be read.
+const maxMatrixClasses = 12
+
+func (d *Document) confusion(r *evaluate.Report) {
+	if len(r.Classes) > maxMatrixClasses {
+		t := d.table("Confusions", "class", "taken for", "samples")
+		for _, c := range worst(t, r.Confusions, maxListed, "commonest", func(c evaluate.Confusion) float64 { return -float64(c.Samples) }) {
+			t.row(c.Class, c.TakenFor, c.Samples)
+		}
+		return
+	}
 	t := d.table("Confusion (rows are true, columns predicted)", "")
 	t.Matrix = true
-	for i, counts := range c {
+	for i, counts := range r.Confusion {
 		t.Header = append(t.Header, fmt.Sprint(i+1))
-		cells := []any{fmt.Sprint(i+1, " ", names[i])}
+		cells := []any{fmt.Sprint(i+1, " ", r.Classes[i].Name)}
 		for _, n := range counts {
 			cells = append(cells, n)
 		}
@@ -85,14 +115,8 @@ func Evaluation(r *evaluate.Report) (d Document) {
 		}
 		t.row(a.Attack, fmt.Sprint(a.Strength), a.Accuracy, named)
 	}
-	t = d.table("Classes", "class", "precision", "recall", "F1", "samples")
-	var names []string
-	for _, c := range r.Classes {
-		if names = append(names, c.Name); c.Support+c.Predicted > 0 {
-			t.row(c.Name, c.Precision, c.Recall, c.F1, c.Support)
-		}
-	}
-	d.confusion(names, r.Confusion)
+	d.classes(r.Classes)
+	d.confusion(r)
 	return d
 }
 
@@ -104,7 +128,7 @@ func Training(o *train.Outcome) (d Document) {
 		d = Evaluation(o.Report)
 	}
 	t := d.table("Changes from "+o.Model.Card.From, "class", "measure", "samples", "before", "after")
-	for _, c := range o.Changes {
+	for _, c := range worst(t, o.Changes, maxClassRows, "that gained least", func(c train.Change) float64 { return c.After - c.Before }) {
 		t.row(c.Class, c.Measure, c.Samples, c.Before, c.After)
 	}
 	return d

@@ -73,6 +73,10 @@ func (job *Job) prepare() (err error) {
 		return err
 	}
 	job.Load.Progress = job.Progress
+	job.Load.TLSH = true
+	if job.ByTime && job.Folds != 0 {
+		return errors.New("--folds cannot go with --split time: folds mix old samples with new")
+	}
 	for _, earlier := range job.earlier() {
 		job.Load.FileWidth = earlier.Width
 	}

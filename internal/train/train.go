@@ -143,7 +143,11 @@ func Run(ctx context.Context, set *dataset.Set, o Options) (*Outcome, error) {
 	if o.From != nil {
 		o.inherit(o.From)
 	}
-	return runSplit(ctx, set, o, set.Split(o.Splitter), "")
+	split, err := set.Split(o.Splitter)
+	if err != nil {
+		return nil, err
+	}
+	return runSplit(ctx, set, o, split, "")
 }
 
 // inherit keeps an earlier model's strictness, wherever the options are silent.
@@ -240,6 +244,9 @@ func (r *run) newModel(split string) *model.Model {
 	}
 	if untested != nil {
 		r.note("not independently tested, for want of distinct held-out samples: %s", strings.Join(untested, ", "))
+	}
+	for _, warning := range audit.Warnings() {
+		r.note("%s", warning)
 	}
 	if n := len(audit.Leaks); n > 0 {
 		r.note("LEAKY: %d held-out samples have a copy on another side of the split, which flatters the scores; malkin data lists them", n)
