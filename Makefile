@@ -11,7 +11,7 @@ GOVULNCHECK := golang.org/x/vuln/cmd/govulncheck@v1.10.0
 FUZZTIME ?= 10m
 PYTHON := $(TOOLS)/python/bin/python
 
-.PHONY: build gpu install demo test test-full test-arm test-servers test-race test-load test-llm fuzz lint vuln vectors check-references bench bench-scaling test-gpu bench-gpu starter release
+.PHONY: build gpu install demo test test-full test-arm test-servers test-race test-load test-llm fuzz lint vuln vectors check-references bench bench-scaling test-gpu bench-gpu starter commonplace release
 
 build:
 	go build -o bin/malkin ./cmd/malkin
@@ -97,6 +97,10 @@ bench-gpu: $(TOOLS)/python
 # DATA is the folder that holds backdoors/ and backdoors-unseen/.
 starter: build
 	starter/train.sh $(DATA) $(TOOLS)/starter
+
+commonplace:
+	internal/commonplace/generate/corpus.sh $(TOOLS)/commonplace
+	go run ./internal/commonplace/generate $(TOOLS)/commonplace/corpus internal/commonplace
 
 release:
 	go run $(GORELEASER) release --snapshot --clean

@@ -4,6 +4,7 @@
 #   programs.sh background DIR   files that it trains on
 #   programs.sh held-out DIR     programs from other packages, that it is measured on
 set -euo pipefail
+. "$(dirname "$0")/../scripts/packages.sh"
 
 case "${1:-}" in
 background)
@@ -42,19 +43,16 @@ keep() {
 		# Scans meet documents and data too, so the background has a few.
 		[ "$mode" = held-out ] || awk -F '\t' '$2 !~ /^ (PE32|MS-DOS exec|ELF)/ { print $1 }' types | hashed 4
 	} | while read -r sum path; do cp "$path" "$out/$1-${sum:0:12}"; done
-	rm -rf tree ./*.deb ./*.whl
+	rm -rf tree
 }
-hashed() { xargs -d '\n' -r sha256sum | sort -u -k1,1 | sed -n "1,$1p"; }
 
 mode=$1
 for deb in $debs; do
-	apt-get -qq download "$deb" 2>/dev/null || { echo "cannot download $deb" >&2; exit 1; }
-	dpkg-deb -x ./*.deb tree
+	unpack_deb "$deb"
 	keep "$deb"
 done
 for wheel in $wheels; do
-	python3 -m pip download -q --no-deps --only-binary :all: --platform win32 --python-version 3.9 "$wheel"
-	unzip -q ./*.whl -d tree
+	unpack_wheel "$wheel" win32 3.9
 	keep "${wheel%==*}"
 done
 chmod -x "$out"/*
