@@ -56,10 +56,10 @@ type encoding struct {
 
 // A wordFinder finds the words of a file, window by window.
 type wordFinder struct {
-	ascii, wide encoding
-	zeros       masks
-	starts      [windowSize/(minLetters+1) + 2]uint16
-	narrowed    [windowSize/2 + crcSlack]byte
+	ascii, wide  encoding
+	zeros, marks masks
+	starts       [windowSize/(minLetters+1) + 4]uint16
+	narrowed     [windowSize/2 + crcSlack]byte
 }
 
 func (f *wordFinder) reset() {
@@ -75,44 +75,64 @@ func (f *wordFinder) find(w *window) {
 	}
 	f.wide.letters[windowBlocks] = f.ascii.letters[windowBlocks] & (f.zeros[windowBlocks] >> 1)
 
-	f.follow(w, &f.ascii, 1, f.ascii.asciiStarts(f.starts[:]))
-	f.follow(w, &f.wide, 2, f.wide.wideStarts(f.starts[:]))
+	f.follow(w, &f.ascii, 1, f.listStarts(f.ascii.markASCIIStarts(&f.marks)))
+	f.follow(w, &f.wide, 2, f.listStarts(f.wide.markWideStarts(&f.marks)))
 }
 
 // ahead returns the mask of the bytes that lie n after those of a block.
 func ahead(mask, next uint64, n uint) uint64 { return mask>>n | next<<(blockSize-n) }
 
-// asciiStarts stores in out where the window's ASCII words start: at five letters that do not follow a letter.
-func (e *encoding) asciiStarts(out []uint16) []uint16 {
-	n, before := 0, e.before
+// markASCIIStarts marks where the window's ASCII words start: at five letters that do not follow a letter.
+// It returns a bit for each block that has a start.
+func (e *encoding) markASCIIStarts(starts *masks) (blocks uint64) {
+	before := e.before
 	for i := range windowBlocks {
 		m, next := e.letters[i], e.letters[i+1]
-		starts := m &^ (m<<1 | before>>63) & ahead(m, next, 1) & ahead(m, next, 2) & ahead(m, next, 3) & ahead(m, next, 4)
-		n = storeBits(out, n, i*blockSize, starts)
+		starts[i] = m &^ (m<<1 | before>>63) & ahead(m, next, 1) & ahead(m, next, 2) & ahead(m, next, 3) & ahead(m, next, 4)
+		blocks = blocks>>1 | uint64(count(starts[i] != 0))<<63
 		before = m
 	}
-	return out[:n]
+	return blocks
 }
 
-// wideStarts is asciiStarts for letters of two bytes.
-func (e *encoding) wideStarts(out []uint16) []uint16 {
-	n, before := 0, e.before
+// markWideStarts is markASCIIStarts for letters of two bytes.
+func (e *encoding) markWideStarts(starts *masks) (blocks uint64) {
+	before := e.before
 	for i := range windowBlocks {
 		m, next := e.letters[i], e.letters[i+1]
-		starts := m &^ (m<<2 | before>>62) & ahead(m, next, 2) & ahead(m, next, 4) & ahead(m, next, 6) & ahead(m, next, 8)
-		n = storeBits(out, n, i*blockSize, starts)
+		starts[i] = m &^ (m<<2 | before>>62) & ahead(m, next, 2) & ahead(m, next, 4) & ahead(m, next, 6) & ahead(m, next, 8)
+		blocks = blocks>>1 | uint64(count(starts[i] != 0))<<63
 		before = m
 	}
-	return out[:n]
+	return blocks
+}
+
+// listStarts returns the places that are marked, given the blocks that have any.
+func (f *wordFinder) listStarts(blocks uint64) []uint16 {
+	n := 0
+	for ; blocks != 0; blocks &= blocks - 1 {
+		block := bits.TrailingZeros64(blocks)
+		n = storeBits(f.starts[:], n, block*blockSize, f.marks[block])
+	}
+	return f.starts[:n]
 }
 
 // storeBits stores the positions of a mask's bits, plus base, from out[n] on, and returns the new n.
+// It stores four at a time, wanted or not, since a branch for each would often be mispredicted.
 func storeBits(out []uint16, n, base int, mask uint64) int {
-	for ; mask != 0; mask &= mask - 1 {
-		out[n] = uint16(base + bits.TrailingZeros64(mask))
-		n++
+	end := n + bits.OnesCount64(mask)
+	for ; n < end; n += 4 {
+		to := (*[4]uint16)(out[n:])
+		to[0] = uint16(base + bits.TrailingZeros64(mask))
+		mask &= mask - 1
+		to[1] = uint16(base + bits.TrailingZeros64(mask))
+		mask &= mask - 1
+		to[2] = uint16(base + bits.TrailingZeros64(mask))
+		mask &= mask - 1
+		to[3] = uint16(base + bits.TrailingZeros64(mask))
+		mask &= mask - 1
 	}
-	return n
+	return end
 }
 
 // runEnd returns where the letters from start on end, each being stride bytes long.

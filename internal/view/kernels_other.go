@@ -4,6 +4,12 @@ package view
 
 // Without vectors, the callers' portable loops do all the work.
 
-func (c *pairCounts) addVectors(p []byte) (rest []byte) { return p }
+type pairTallies struct{}
+
+func (c *pairCounts) addVectors(p []byte, _ *pairTallies) (rest []byte) { return p }
 
 func sumColumns([]run, []byte, int) (done int) { return 0 }
+
+func weighRuns(_ []uint64, _ []run, _, _ uint64) (done int) { return 0 }
+
+func (r *resizer) resizeBandVectors(*[bandRows * PlotSide]byte, int) (done bool) { return false }

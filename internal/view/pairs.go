@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"sync"
 )
 
 // Cell returns the pixel of the pairs view that counts byte a followed by byte b.
@@ -11,9 +12,9 @@ func Cell(a, b byte) int { return int(a>>2)<<6 | int(b>>2) }
 
 type pairCounts [PairsSize]int64
 
-func (c *pairCounts) add(p []byte) {
+func (c *pairCounts) add(p []byte, scratch *pairTallies) {
 	const mask = PairsSize - 1
-	for p = c.addVectors(p); len(p) > 8; p = p[8:] {
+	for p = c.addVectors(p, scratch); len(p) > 8; p = p[8:] {
 		// Byte i of a and of b are the top six bits of p[i] and p[i+1].
 		a := binary.LittleEndian.Uint64(p) >> 2 & 0x3f3f3f3f3f3f3f3f
 		b := binary.LittleEndian.Uint64(p[1:]) >> 2 & 0x3f3f3f3f3f3f3f3f
@@ -37,21 +38,30 @@ func (c *pairCounts) add(p []byte) {
 	}
 }
 
+// smallLogs holds log1p of the small counts, which most are.
+var smallLogs = sync.OnceValue(func() *[4096]float64 {
+	var logs [4096]float64
+	for n := range logs {
+		logs[n] = math.Log1p(float64(n))
+	}
+	return &logs
+})
+
 func (c *pairCounts) image() []byte {
 	pixels := make([]byte, PairsSize)
 	largest := math.Log1p(float64(slices.Max(c[:])))
-	var known [512]byte // most counts are small, and the logarithm is the cost here
+	if largest == 0 {
+		return pixels
+	}
+	logs := smallLogs()
 	for i, n := range c {
-		switch {
-		case n == 0:
-		case n < int64(len(known)) && known[n] != 0:
-			pixels[i] = known[n]
-		default:
-			pixels[i] = byte(math.RoundToEven(255 * math.Log1p(float64(n)) / largest))
-			if n < int64(len(known)) {
-				known[n] = pixels[i]
-			}
+		var log float64
+		if n < int64(len(logs)) {
+			log = logs[n]
+		} else {
+			log = math.Log1p(float64(n))
 		}
+		pixels[i] = byte(math.RoundToEven(255 * log / largest))
 	}
 	return pixels
 }

@@ -63,6 +63,7 @@ func Measure(src io.ReaderAt, size int64, width RowWidth) (Layout, error) {
 type workspace struct {
 	chunk   [chunkSize]byte
 	pairs   pairCounts
+	tallies pairTallies
 	resizer resizer
 }
 
@@ -129,7 +130,7 @@ func Render(src io.ReaderAt, size int64, width RowWidth, tee io.Writer) (*Views,
 		} else {
 			w.pairs[Cell(last, chunk[0])]++
 		}
-		w.pairs.add(chunk)
+		w.pairs.add(chunk, &w.tallies)
 		last = chunk[len(chunk)-1]
 		if l.Length < int64(l.Width) {
 			clear(w.chunk[len(chunk):l.Width])

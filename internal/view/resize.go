@@ -112,13 +112,14 @@ func (r *resizer) add(rows []byte) {
 }
 
 // A run holds, for eight columns in 16-bit lanes, the sum of some rows, and their sum with each counted once for every later row.
-type run struct{ even, odd, evenRamp, oddRamp uint64 }
+// Its words are the sums of the even and of the odd columns, and then their ramps.
+type run [4]uint64
 
 func (r *resizer) sumRun(rows []byte) {
 	const lanes = 0x00ff00ff00ff00ff
 	width := r.width
 	for i := sumColumns(r.runs, rows, width); i < len(r.runs); i++ {
-		var s run
+		var even, odd, evenRamp, oddRamp uint64
 		for at := 8 * i; at < len(rows); at += width {
 			var w uint64 // past the row's end it holds columns that no tap reads
 			if at+8 <= len(rows) {
@@ -128,26 +129,36 @@ func (r *resizer) sumRun(rows []byte) {
 					w |= uint64(b) << (8 * j)
 				}
 			}
-			s = run{s.even + w&lanes, s.odd + w>>8&lanes, s.evenRamp + s.even, s.oddRamp + s.odd}
+			evenRamp += even
+			oddRamp += odd
+			even += w & lanes
+			odd += w >> 8 & lanes
 		}
-		r.runs[i] = s
+		r.runs[i] = run{even, odd, evenRamp, oddRamp}
 	}
 }
 
 func (r *resizer) addRun(sums []uint64, last, step uint64) {
 	const lanes = 0x0000ffff0000ffff
-	for _, s := range r.runs {
+	done := weighRuns(sums, r.runs, last, step)
+	sums = sums[4*done:]
+	for i := done; i < len(r.runs); i++ {
+		s := &r.runs[i]
+		even, odd, evenRamp, oddRamp := s[0], s[1], s[2], s[3]
 		_ = sums[3]
-		sums[0] += s.even&lanes*last + s.evenRamp&lanes*step
-		sums[1] += s.odd&lanes*last + s.oddRamp&lanes*step
-		sums[2] += s.even>>16&lanes*last + s.evenRamp>>16&lanes*step
-		sums[3] += s.odd>>16&lanes*last + s.oddRamp>>16&lanes*step
+		sums[0] += even&lanes*last + evenRamp&lanes*step
+		sums[1] += odd&lanes*last + oddRamp&lanes*step
+		sums[2] += even>>16&lanes*last + evenRamp>>16&lanes*step
+		sums[3] += odd>>16&lanes*last + oddRamp>>16&lanes*step
 		sums = sums[4:]
 	}
 }
 
 // bandRows is how many rows of the plot are resized across at a time.
 const bandRows = 8
+
+// droppedBits is what a sum loses to become a pixel of a column.
+const droppedBits = weightBits - 7
 
 // A column holds a band's pixels at one place, two rows to a word: 8.7-bit pixels times 16-bit weights fill a lane.
 type column [bandRows / 2]uint64
@@ -156,10 +167,14 @@ type column [bandRows / 2]uint64
 func (r *resizer) finish() []byte {
 	plot := make([]byte, PlotSize)
 	for y := 0; y < PlotSide; y += bandRows {
+		band := (*[bandRows * PlotSide]byte)(plot[y*PlotSide:])
+		if r.resizeBandVectors(band, y) {
+			continue
+		}
 		for pair := range bandRows / 2 {
 			r.loadRows(y+2*pair, pair)
 		}
-		r.resizeBand((*[bandRows * PlotSide]byte)(plot[y*PlotSide:]))
+		r.resizeBand(band)
 	}
 	return plot
 }
@@ -167,7 +182,6 @@ func (r *resizer) finish() []byte {
 // loadRows puts rows y and y+1 in one word of each column.
 func (r *resizer) loadRows(y, pair int) {
 	const (
-		drop = weightBits - 7
 		keep = 0x0001ffff0001ffff
 		low  = 0xffffffff
 	)
@@ -175,7 +189,7 @@ func (r *resizer) loadRows(y, pair int) {
 	columns := r.columns
 	pair &= len(column{}) - 1 // spares a bounds check for every pixel
 	for i := range upper {
-		a, b := upper[i]>>drop&keep, lower[i]>>drop&keep
+		a, b := upper[i]>>droppedBits&keep, lower[i]>>droppedBits&keep
 		x := i&^3*2 + i&3
 		columns[x+4][pair] = a>>32 | b&^low
 		columns[x][pair] = a&low | b<<32
