@@ -44,7 +44,7 @@ func Gather(ctx context.Context, m *model.Model, paths []string, o intake.Option
 				return err
 			}
 		}
-		if file.part == nil {
+		if file.part == nil || file.part.files[tokensFile] && !readsTokens(m) {
 			return nil
 		}
 		return g.add(file.part)

@@ -13,6 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/malkin-project/malkin/internal/index"
 	"github.com/malkin-project/malkin/internal/intake"
 	"github.com/malkin-project/malkin/internal/model"
 	"github.com/malkin-project/malkin/internal/network"
@@ -57,7 +58,7 @@ func writeFolder(t *testing.T, files []renderedFile) string {
 
 func gather(t rapid.TB, paths ...string) (all []*Rendered) {
 	member := &model.Member{Spec: network.Spec{AllViews: true}}
-	m := &model.Model{Width: view.DefaultWidth, Full: &model.Ensemble{Members: []*model.Member{member}}}
+	m := &model.Model{Width: view.DefaultWidth, Index: new(index.Index), Full: &model.Ensemble{Members: []*model.Member{member}}}
 	err := Gather(context.Background(), m, paths, intake.Options{Limits: intake.DefaultLimits}, func(sample *Rendered) error {
 		all = append(all, sample)
 		return nil

@@ -114,7 +114,7 @@ func (s *Scanner) classify(ctx context.Context, f *intake.File, r *result.Result
 }
 
 // readsTokens reports whether a model's scores depend on a sample's tokens.
-func readsTokens(*model.Model) bool { return true }
+func readsTokens(m *model.Model) bool { return m.Index != nil }
 
 // readViews returns a file's SHA-256 and the views that the model reads, and writes its bytes to tee.
 func (s *Scanner) readViews(data *io.SectionReader, tee io.Writer) (*view.Views, error) {
