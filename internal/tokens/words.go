@@ -95,7 +95,7 @@ func (e *encoding) markASCIIStarts(starts *masks) (blocks uint64) {
 	return blocks
 }
 
-// markWideStarts is markASCIIStarts for letters of two bytes.
+// markWideStarts is markASCIIStarts for letters of two bytes. It is a loop of its own so that the shifts are constants.
 func (e *encoding) markWideStarts(starts *masks) (blocks uint64) {
 	before := e.before
 	for i := range windowBlocks {
