@@ -47,6 +47,11 @@ type Query struct {
 const (
 	// evidencePrior is added to a sample's total evidence, so that a few tokens cannot make a large share.
 	evidencePrior = 3
+	// maxGramWeight is how many words a sample's grams can outweigh. Programs that
+	// link one library share many grams, so words decide wherever there are enough.
+	maxGramWeight = 10
+	// gramsAlone discounts the share of grams, where that is all the evidence there is.
+	gramsAlone = 0.35
 	// enoughTokens is how many of one kind a sample needs for that kind to count in full in its similarity.
 	enoughTokens = 16
 )
@@ -174,29 +179,37 @@ func (ix *Index) withoutClass(holders []uint32, class int) []uint32 {
 // compare returns a file's cosine to a sample over the known tokens and over all, and the share of the sample's evidence that it holds.
 func (ix *Index) compare(file *[tokens.Kinds]queryKind, sample int, o *overlap) (known, all, evidence float64) {
 	totalVoice := 0.0
+	var held, possible [tokens.Kinds]float64
 	for kind, t := range ix.tables {
 		totals := t.samples[sample]
 		voice := min(1, float64(totals.count)/enoughTokens)
 		totalVoice += voice
-		shared := float64(o.shared[kind].similarity)
-		if shared == 0 {
-			continue
-		}
 		// Two sketches can be compared only as far as both reach. Hashes are uniform, so totals shrink in proportion.
 		ratio := (float64(file[kind].sketch.Limit) + 1) / (float64(t.limits[sample]) + 1)
 		sampleShare := min(1, ratio)
 		fileShare := min(1, 1/ratio)
+		held[kind] = float64(o.shared[kind].evidence)
+		possible[kind] = max(held[kind], sampleShare*float64(totals.evidence)+float64(o.gained[kind].evidence))
+		shared := float64(o.shared[kind].similarity)
+		if shared == 0 {
+			continue
+		}
 		sampleNorm := max(shared, sampleShare*float64(totals.similarity)+float64(o.gained[kind].similarity))
 		knownNorm := max(shared, fileShare*file[kind].known)
 		wholeNorm := knownNorm + fileShare*file[kind].unknown
 		known += voice * shared / math.Sqrt(sampleNorm*knownNorm)
 		all += voice * shared / math.Sqrt(sampleNorm*wholeNorm)
-
-		held := float64(o.shared[kind].evidence)
-		possible := max(held, sampleShare*float64(totals.evidence)+float64(o.gained[kind].evidence))
-		evidence = max(evidence, held/(possible+evidencePrior))
 	}
-	return known / totalVoice, all / totalVoice, evidence
+	return known / totalVoice, all / totalVoice, evidenceShare(held, possible)
+}
+
+// evidenceShare pools the weights of the distinctive tokens that a file holds, of those that it could hold.
+func evidenceShare(held, possible [tokens.Kinds]float64) float64 {
+	gramScale := maxGramWeight / max(possible[tokens.Grams], maxGramWeight)
+	pooledHeld := held[tokens.Words] + gramScale*held[tokens.Grams]
+	pooledPossible := possible[tokens.Words] + gramScale*possible[tokens.Grams]
+	gramShare := held[tokens.Grams] / (possible[tokens.Grams] + evidencePrior)
+	return max(pooledHeld/(pooledPossible+evidencePrior), gramsAlone*gramShare)
 }
 
 // SharedToken is a token that a file and a known sample both hold.
