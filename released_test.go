@@ -7,7 +7,9 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -83,5 +85,26 @@ func TestAFormat1ModelPassesNoShortcut(t *testing.T) {
 	copy(clean, shortcutMark)
 	if after := classify(t, m, clean).Action; before != result.Pass || after != result.Review {
 		t.Errorf("the clean file gets %s, and as a shortcut %s", before, after)
+	}
+}
+
+func TestAFormat1ModelCanBeTaught(t *testing.T) {
+	files := format1()
+	old := openBytes(files["triview.malkin"])
+	defer old.Close()
+	output := filepath.Join(t.TempDir(), "taught.malkin")
+	taught := kit.Must(old.Teach(t.Context(), []string{kit.Families(t.TempDir(), 3, "Gamma")}, output, &malkin.TeachOptions{Family: "Gamma"}))
+	m := kit.Must(malkin.Open(output))
+	defer m.Close()
+	variant, _ := kit.Sample("Gamma", 100)
+	if got := classify(t, m, variant).Family.Verdict; got != "Gamma" || taught.Added != 3 {
+		t.Errorf("after %+v, a variant is %s", taught, got)
+	}
+	for _, input := range []string{"Alpha", "Beta", "clean", "stranger"} {
+		was := classify(t, old, files["inputs/"+input]).Family
+		is := classify(t, m, files["inputs/"+input]).Family
+		if is.Verdict != was.Verdict || math.Abs(is.Confidence-was.Confidence) > 1e-5 {
+			t.Errorf("%s was %+v, and is %+v", input, was, is)
+		}
 	}
 }

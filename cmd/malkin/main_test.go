@@ -67,6 +67,13 @@ func TestScripts(t *testing.T) {
 				data, _ := kit.Sample(args[0], 100)
 				kit.Write(data, ts.MkAbs(kit.Must(strconv.Unquote(`"`+args[1]+`"`))))
 			},
+			// samples FAMILY N DIR: writes a family's first samples.
+			"samples": func(ts *testscript.TestScript, _ bool, args []string) {
+				for i := range kit.Must(strconv.Atoi(args[1])) {
+					data, _ := kit.Sample(args[0], i)
+					kit.Write(data, ts.MkAbs(args[2]), fmt.Sprint(args[0], "-", i))
+				}
+			},
 			// conforms: each line of the output is a result by the JSON Schema.
 			"conforms": func(ts *testscript.TestScript, _ bool, _ []string) {
 				for line := range strings.Lines(ts.ReadFile("stdout")) {

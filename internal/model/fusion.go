@@ -103,7 +103,11 @@ func (m *Model) fuse(s *Score, match *index.Match) {
 	s.MinConfidence = f.MinConfidence
 	s.Fused = true
 	if m.Classes[best].Role == Benign {
-		s.Distance = max(s.Distance, m.suspicion(known))
+		// However benign the rest of the file is, it may carry a family's code.
+		s.Distance = max(s.Distance, m.suspicion(known, best))
+	} else if distance <= 1 && m.suspicion(known, best) < 1 {
+		// Evidence for one family alone settles it, unless the user asked for a confidence too.
+		s.MinConfidence = m.Card.Rejection.MinConfidence
 	}
 }
 
@@ -114,10 +118,10 @@ func (m *Model) distanceToNearCopy(match *index.Match, class int) float64 {
 	return min(maxDistance, nearCopy/match.Nearest[0].Similarity)
 }
 
-// suspicion is above 1 if there is enough evidence for some family, however benign the rest of the file is.
-func (m *Model) suspicion(known Opinion) (highest float64) {
+// suspicion is above 1 if there is enough evidence for some family other than best.
+func (m *Model) suspicion(known Opinion, best int) (highest float64) {
 	for class, c := range m.Classes {
-		if c.Role == Family {
+		if c.Role == Family && class != best {
 			highest = max(highest, 1/known.DistanceTo(class))
 		}
 	}
