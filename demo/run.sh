@@ -23,6 +23,11 @@ run malkin train --quiet --epochs 15 $out/families -o $out/demo.malkin | sed '/^
 say "Variants that it has not seen, and a program of no family"
 run malkin scan --model $out/demo.malkin $out/new /bin/sh
 
+say "A sixth family: unknown, until three samples teach it"
+run malkin scan --model $out/demo.malkin $out/novel-new
+run malkin teach --model $out/demo.malkin $out/novel -o $out/demo.malkin
+run malkin scan --model $out/demo.malkin $out/novel-new
+
 say "Why it says so"
 set -- $out/new/*
 run malkin explain --model $out/demo.malkin "$1" -o $out/report.html

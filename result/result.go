@@ -137,7 +137,7 @@ type Family struct {
 	// Evidence is the share that the file holds of what sets a known sample of Best apart, for a model with an index.
 	Evidence *float64 `json:"evidence,omitempty"`
 	// Nearest cites the known samples that are most like the file.
-	Nearest []Neighbour `json:"nearest,omitempty"`
+	Nearest []KnownSample `json:"nearest,omitempty"`
 	// Probabilities has every class or, of more than 32, the ten most probable.
 	Probabilities map[string]float64 `json:"probabilities"`
 	// Votes holds each branch's answer, for a model with more than one.
@@ -173,8 +173,8 @@ type Bound struct {
 	CleanFiles        int     `json:"clean_files"`
 }
 
-// Neighbour is a known sample that a file is like.
-type Neighbour struct {
+// KnownSample is a known sample that a file is like.
+type KnownSample struct {
 	// SHA256 is the sample's hash. One that was given as views has a digest of those instead.
 	SHA256 string `json:"sha256,omitempty"`
 	Views  string `json:"views,omitempty"`

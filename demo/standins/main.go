@@ -17,6 +17,7 @@ const (
 	families = 5
 	seen     = 40 // variants of each to train on
 	unseen   = 2
+	taught   = 3 // variants of one more family, which is not trained on
 )
 
 func main() {
@@ -28,18 +29,29 @@ func main() {
 		log.Fatalf("found only %d programs of a handy size in /usr/bin", len(programs))
 	}
 	rng := rand.New(rand.NewPCG(1, 1))
-	for family := range families {
-		pick := family * len(programs) / families
-		for i := range seen + unseen {
-			path := filepath.Join(os.Args[1], "families", "like-"+names[pick], fmt.Sprint(i, ".bin"))
-			if i >= seen {
-				path = filepath.Join(os.Args[1], "new", fmt.Sprint(names[pick], "-", i, ".bin"))
-			}
-			if err := write(path, variant(programs[pick], programs, rng)); err != nil {
+	for family := range families + 1 {
+		pick := family * len(programs) / (families + 1)
+		for _, path := range paths(names[pick], family == families) {
+			if err := write(filepath.Join(os.Args[1], path), variant(programs[pick], programs, rng)); err != nil {
 				log.Fatal(err)
 			}
 		}
 	}
+}
+
+// paths says where a family's variants go.
+func paths(name string, isNovel bool) (all []string) {
+	labelled, count, fresh := "families", seen, "new"
+	if isNovel {
+		labelled, count, fresh = "novel", taught, "novel-new"
+	}
+	for i := range count {
+		all = append(all, filepath.Join(labelled, "like-"+name, fmt.Sprint(i, ".bin")))
+	}
+	for i := range unseen {
+		all = append(all, filepath.Join(fresh, fmt.Sprint(name, "-", count+i, ".bin")))
+	}
+	return all
 }
 
 func find() (names []string, programs [][]byte) {

@@ -40,13 +40,10 @@ func CheckSet(m *model.Model, set *dataset.Set) error {
 
 // Labels returns each sample's class among the model's, or -1 for a class that it does not have.
 func Labels(m *model.Model, set *dataset.Set) []int {
-	labels, known := make([]int, len(set.Samples)), map[[2]int]int{}
+	labels := make([]int, len(set.Samples))
+	classes := m.ClassFinder()
 	for i, x := range set.Samples {
-		key := [2]int{x.Source, x.Class}
-		if _, ok := known[key]; !ok {
-			known[key] = m.ClassOf(set.Sources[x.Source].Name, set.Classes[x.Class])
-		}
-		labels[i] = known[key]
+		labels[i] = classes.Find(set.Sources[x.Source].Name, set.Classes[x.Class])
 	}
 	return labels
 }

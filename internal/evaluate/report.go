@@ -68,6 +68,8 @@ type Verdicts struct {
 	CleanNamed metrics.Rate `json:"clean_named"`
 	// StrangersUnknown is the share of the samples of classes that the model does not have which got unknown.
 	StrangersUnknown metrics.Rate `json:"strangers_unknown"`
+	// LeftOutNamed is from training: the share of samples that get a family when their own is left out.
+	LeftOutNamed metrics.Rate `json:"left_out_families_named,omitzero"`
 }
 
 // Network is the size and speed of one network.
@@ -96,6 +98,9 @@ func Summarise(m *model.Model, set *dataset.Set, outcomes []Outcome) *Report {
 		FamiliesNamed:    rate(family, right),
 		CleanNamed:       rate(func(o Outcome) bool { return known(o) && !family(o) }, func(o Outcome) bool { return o.Named }),
 		StrangersUnknown: rate(func(o Outcome) bool { return !known(o) }, func(o Outcome) bool { return !o.Answered }),
+	}
+	if m.Card.StrangersNamed != nil {
+		r.Verdicts.LeftOutNamed = *m.Card.StrangersNamed
 	}
 	if r.Verdicts.StrangersUnknown.Of > 0 {
 		r.Notes = append(r.Notes, "samples of classes that the model does not have count only towards how often those get unknown")

@@ -139,5 +139,6 @@ func (d *decoder) table(samples int) *table {
 	if filled != len(t.holders) {
 		d.fail()
 	}
+	t.directory = newDirectory(t.hashes)
 	return t
 }

@@ -88,7 +88,10 @@ func build(entries []Entry, classes int, shared [tokens.Kinds][]uint32, budget i
 	for kind := range tokens.Kind(tokens.Kinds) {
 		t := invert(kept, kind)
 		t.flagCommonplace(kind)
-		t.findAll(shared[kind], func(token int) { t.flags[token] |= sharedFlag })
+		t.directory = newDirectory(t.hashes)
+		for _, token := range t.findAll(nil, shared[kind]) {
+			t.flags[token] |= sharedFlag
+		}
 		for i, entry := range entries {
 			if entry.Tokens != kept[i].Tokens {
 				t.flagShared(entry, kind, ix.Samples)

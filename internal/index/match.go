@@ -56,18 +56,13 @@ const (
 	enoughTokens = 16
 )
 
-// overlap is what a file shares with one sample, by kind.
-type overlap struct {
-	touched bool
-	shared  [tokens.Kinds]weights
-	// gained is what the sample's totals grow by when a class is left out.
-	gained [tokens.Kinds]weights
-}
-
 // scratch is the memory of one query, which is as large as the index has samples.
 type scratch struct {
-	overlaps []overlap
-	touched  []uint32
+	// shared is what the file has in common with each sample, and gained what a sample's totals grow by when a class is left out.
+	shared, gained [tokens.Kinds][]weights
+	// touched lists the samples that share any token, some of them twice.
+	touched []uint32
+	found   []int
 }
 
 type scratchPool struct{ sync.Pool }
@@ -76,7 +71,26 @@ func (ix *Index) borrowScratch() *scratch {
 	if s, ok := ix.scratch.Get().(*scratch); ok {
 		return s
 	}
-	return &scratch{overlaps: make([]overlap, len(ix.Samples))}
+	s := new(scratch)
+	for kind := range tokens.Kinds {
+		s.shared[kind] = make([]weights, len(ix.Samples))
+		s.gained[kind] = make([]weights, len(ix.Samples))
+	}
+	return s
+}
+
+// overlap is one sample's part of the scratch.
+type overlap struct{ shared, gained [tokens.Kinds]weights }
+
+// take returns a sample's overlap, and clears it for the next query.
+func (s *scratch) take(sample uint32) (o overlap) {
+	for kind := range tokens.Kinds {
+		o.shared[kind] = s.shared[kind][sample]
+		o.gained[kind] = s.gained[kind][sample]
+		s.shared[kind][sample] = weights{}
+		s.gained[kind][sample] = weights{}
+	}
+	return o
 }
 
 // queryKind is a file's side of the comparison, for one kind of token.
@@ -95,8 +109,11 @@ func (ix *Index) Match(q Query) *Match {
 	}
 	m := &Match{Classes: make([]ClassMatch, ix.classes)}
 	for _, sample := range s.touched {
-		known, similarity, evidence := ix.compare(&file, int(sample), &s.overlaps[sample])
-		s.overlaps[sample] = overlap{}
+		o := s.take(sample)
+		if o == (overlap{}) {
+			continue
+		}
+		known, similarity, evidence := ix.compare(&file, int(sample), &o)
 		class := &m.Classes[ix.Samples[sample].Class]
 		class.Similarity = max(class.Similarity, known)
 		if evidence > class.Evidence {
@@ -126,44 +143,42 @@ func (m *Match) offer(n Neighbour, limit int) {
 func (ix *Index) accumulate(s *scratch, kind tokens.Kind, q Query) queryKind {
 	t := ix.tables[kind]
 	file := queryKind{sketch: q.Tokens[kind], unknown: float64(len(q.Tokens[kind].Hashes))}
-	t.findAll(file.sketch.Hashes, func(token int) {
-		holders := t.holdersOf(token)
+	shared, gained := s.shared[kind], s.gained[kind]
+	s.found = t.findAll(s.found[:0], file.sketch.Hashes)
+	for _, token := range s.found {
 		classes := int(t.classes[token])
-		stored := t.weightsOf(token, classes, holders, ix.Samples)
-		w := stored
-		if q.LeaveOut != nil && classes <= maxClasses {
+		if classes > maxClasses {
+			file.unknown--
+			continue
+		}
+		holders := t.holdersOf(token)
+		w := t.weightsOf(token, classes, holders, ix.Samples)
+		if q.LeaveOut != nil {
 			others := ix.withoutClass(holders, *q.LeaveOut)
 			if len(others) == 0 {
-				return
+				continue
 			}
 			if len(others) < len(holders) {
+				stored := w
 				holders = others
 				w = t.weightsOf(token, classes-1, holders, ix.Samples)
+				for _, holder := range holders {
+					gained[holder].similarity += w.similarity - stored.similarity
+					gained[holder].evidence += w.evidence - stored.evidence
+				}
 			}
 		}
 		file.unknown--
 		file.known += float64(w.similarity)
-		if w.similarity == 0 {
-			return
-		}
 		for _, holder := range holders {
-			o := &s.overlaps[holder]
-			if !o.touched {
-				o.touched = true
+			sum := &shared[holder]
+			if sum.similarity == 0 {
 				s.touched = append(s.touched, holder)
 			}
-			o.shared[kind].similarity += w.similarity
-			o.shared[kind].evidence += w.evidence
+			sum.similarity += w.similarity
+			sum.evidence += w.evidence
 		}
-		if w == stored {
-			return
-		}
-		for _, holder := range holders {
-			gained := &s.overlaps[holder].gained[kind]
-			gained.similarity += w.similarity - stored.similarity
-			gained.evidence += w.evidence - stored.evidence
-		}
-	})
+	}
 	return file
 }
 
@@ -223,13 +238,13 @@ type SharedToken struct {
 // Shared lists the tokens that a file shares with a known sample.
 func (ix *Index) Shared(file *tokens.Tokens, sample int) (shared []SharedToken) {
 	for kind, t := range ix.tables {
-		t.findAll(file[kind].Hashes, func(token int) {
+		for _, token := range t.findAll(nil, file[kind].Hashes) {
 			holders := t.holdersOf(token)
 			if _, ok := slices.BinarySearch(holders, uint32(sample)); ok {
 				w := t.weightsOf(token, int(t.classes[token]), holders, ix.Samples)
 				shared = append(shared, SharedToken{tokens.Kind(kind), t.hashes[token], float64(w.similarity), float64(w.evidence)})
 			}
-		})
+		}
 	}
 	return shared
 }

@@ -1,8 +1,6 @@
 package index
 
 import (
-	"slices"
-
 	"github.com/malkin-project/malkin/internal/commonplace"
 	"github.com/malkin-project/malkin/internal/tokens"
 )
@@ -15,7 +13,8 @@ type table struct {
 	flags   []uint8
 	classes []uint8 // how many hold it, up to 255
 
-	holders []uint32
+	holders   []uint32
+	directory directory
 
 	// By sample:
 	limits  []uint32 // of its sketch
@@ -86,25 +85,6 @@ func sortByHash(pairs []uint64) []uint64 {
 	return pairs
 }
 
-// findAll calls found with each of the table's tokens that is among some ascending hashes.
-func (t *table) findAll(hashes []uint32, found func(token int)) {
-	from := 0
-	for _, hash := range hashes {
-		step := 8
-		for from+step < len(t.hashes) && t.hashes[from+step] < hash {
-			from += step
-			step *= 2
-		}
-		offset, ok := slices.BinarySearch(t.hashes[from:min(from+step+1, len(t.hashes))], hash)
-		from += offset
-		if ok {
-			found(from)
-		} else if from == len(t.hashes) {
-			return
-		}
-	}
-}
-
 func (t *table) flagCommonplace(kind tokens.Kind) {
 	for token, hash := range t.hashes {
 		if commonplace.Has(kind, hash) {
@@ -115,13 +95,13 @@ func (t *table) flagCommonplace(kind tokens.Kind) {
 
 // flagShared marks the tokens that an entry had before it was thinned, and that now seem to be another class's alone.
 func (t *table) flagShared(whole Entry, kind tokens.Kind, samples []Sample) {
-	t.findAll(whole.Tokens[kind].Hashes, func(token int) {
+	for _, token := range t.findAll(nil, whole.Tokens[kind].Hashes) {
 		holders := t.holdersOf(token)
 		owner := samples[holders[0]].Class
 		if owner != whole.Class && owner == samples[holders[len(holders)-1]].Class {
 			t.flags[token] |= sharedFlag
 		}
-	})
+	}
 }
 
 // flagged returns the hashes of the tokens that have a flag.

@@ -4,7 +4,7 @@ import "math"
 
 const (
 	// maxClasses is how many classes may hold a token before it is ignored. It would weigh next to nothing, and cost the most time.
-	maxClasses = 64
+	maxClasses = 8
 	// persistentFrom is how many samples of a class must hold a token for it to count in full.
 	persistentFrom = 5
 	// loneWeight is the share of a sample that a token counts as if only one sample holds it.

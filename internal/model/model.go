@@ -70,16 +70,45 @@ func RoleByName(name string) Role {
 }
 
 // ClassOf finds the class that a label from a named set stands for, or returns -1.
-func (m *Model) ClassOf(set, label string) int {
+func (m *Model) ClassOf(set, label string) int { return m.ClassFinder().Find(set, label) }
+
+// ClassFinder is [Model.ClassOf] for many labels.
+type ClassFinder struct {
+	byName   map[string]int
+	harmless int
+}
+
+// ClassFinder returns a finder of the model's classes.
+func (m *Model) ClassFinder() *ClassFinder {
+	f := &ClassFinder{byName: make(map[string]int, len(m.Classes)), harmless: -1}
+	for i, class := range m.Classes {
+		f.Add(class, i)
+	}
+	return f
+}
+
+// Add makes a further class known.
+func (f *ClassFinder) Add(class Class, number int) {
+	name := strings.ToLower(class.Name)
+	if _, taken := f.byName[name]; !taken {
+		f.byName[name] = number
+	}
+	if class.Role != Family && f.harmless < 0 {
+		f.harmless = number
+	}
+}
+
+// Find returns the class of a label from a named set, or -1. Any word for the harmless means the first harmless class.
+func (f *ClassFinder) Find(set, label string) int {
 	for _, name := range []string{set + "/" + label, label} {
-		if i := slices.IndexFunc(m.Classes, func(c Class) bool { return strings.EqualFold(c.Name, name) }); i >= 0 {
-			return i
+		if class, ok := f.byName[strings.ToLower(name)]; ok {
+			return class
 		}
 	}
 	if RoleByName(label) == Family {
 		return -1
 	}
-	return slices.IndexFunc(m.Classes, func(c Class) bool { return c.Role != Family })
+	return f.harmless
 }
 
 // ID is the model's name and the start of its digest, once it has been saved or loaded.

@@ -39,7 +39,10 @@ type Taught struct {
 
 // Teach returns a model that has forgotten some classes, and then learnt some examples. No network is trained.
 func (m *Model) Teach(examples []Example, forget []string) (*Model, Taught, error) {
-	t := teaching{old: m, classes: slices.Clone(m.Classes), dropped: map[int]bool{}, byLabel: map[string]int{}}
+	t := teaching{old: m, classes: slices.Clone(m.Classes), dropped: map[int]bool{}, byName: map[string]int{}}
+	for class, c := range m.Classes {
+		t.byName[strings.ToLower(c.Name)] = class
+	}
 	t.report = Taught{NewClasses: []string{}, Forgotten: []string{}}
 	t.known = m.Index
 	if t.known == nil {
@@ -67,7 +70,7 @@ type teaching struct {
 	known   *index.Index
 	classes []Class
 	dropped map[int]bool
-	byLabel map[string]int
+	byName  map[string]int
 	entries []index.Entry
 	report  Taught
 }
@@ -75,40 +78,34 @@ type teaching struct {
 func (t *teaching) drop(class int) {
 	if !t.dropped[class] {
 		t.dropped[class] = true
+		delete(t.byName, strings.ToLower(t.classes[class].Name))
 		t.report.Forgotten = append(t.report.Forgotten, t.classes[class].Name)
 	}
 }
 
-// find returns the class that a label means, or -1. Any name for the benign means the benign class, and not a background.
+// find returns the class that a label means, or -1. Any word for the benign means the benign class, and not a background.
 func (t *teaching) find(label string) int {
-	role := RoleByName(label)
-	sameRole := -1
-	for class, c := range t.classes {
-		if t.dropped[class] {
-			continue
-		}
-		if strings.EqualFold(c.Name, label) {
-			return class
-		}
-		if role != Family && c.Role == role && sameRole < 0 {
-			sameRole = class
+	if class, ok := t.byName[strings.ToLower(label)]; ok {
+		return class
+	}
+	if role := RoleByName(label); role != Family {
+		for class, c := range t.classes {
+			if c.Role == role && !t.dropped[class] {
+				return class
+			}
 		}
 	}
-	return sameRole
+	return -1
 }
 
 func (t *teaching) classFor(label string) int {
-	class, ok := t.byLabel[label]
-	if !ok {
-		class = t.find(label)
-	}
+	class := t.find(label)
 	if class < 0 {
 		class = len(t.classes)
 		t.classes = append(t.classes, Class{Name: label, Role: RoleByName(label), Taught: true})
-		KnownThreats().Apply(t.classes[class:])
 		t.report.NewClasses = append(t.report.NewClasses, label)
+		t.byName[strings.ToLower(label)] = class
 	}
-	t.byLabel[label] = class
 	return class
 }
 
@@ -119,7 +116,7 @@ func (t *teaching) label(examples []Example) error {
 	for _, example := range examples {
 		entry := example.Entry
 		if earlier, ok := given[entry.Sample]; ok {
-			if t.byLabel[earlier] != t.classFor(example.Label) {
+			if t.find(earlier) != t.classFor(example.Label) {
 				return fmt.Errorf("one sample is given as both %s and %s; malkin data lists such conflicts", earlier, example.Label)
 			}
 			continue
@@ -145,6 +142,7 @@ func (t *teaching) label(examples []Example) error {
 			counts[before]--
 		}
 	}
+	KnownThreats().Apply(t.classes[len(t.old.Classes):])
 	t.dropEmptied(counts)
 	return nil
 }

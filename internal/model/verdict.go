@@ -90,9 +90,9 @@ func (m *Model) bound(s *Score) *result.Bound {
 }
 
 // Cite describes a known sample that a file is like.
-func (m *Model) Cite(n index.Neighbour) result.Neighbour {
+func (m *Model) Cite(n index.Neighbour) result.KnownSample {
 	sample := m.Index.Samples[n.Sample]
-	cited := result.Neighbour{Label: m.Classes[sample.Class].Name, Similarity: round(n.Similarity)}
+	cited := result.KnownSample{Label: m.Classes[sample.Class].Name, Similarity: round(n.Similarity)}
 	if sample.HasSHA256() {
 		cited.SHA256 = hex.EncodeToString(sample.SHA256[:])
 	} else {

@@ -87,6 +87,7 @@ func Evaluation(r *evaluate.Report) (d Document) {
 	}{
 		{"not unknown", r.Verdicts.Coverage}, {"of those, right", r.Verdicts.Accuracy}, {"family samples named rightly", r.Verdicts.FamiliesNamed},
 		{"clean files given a family", r.Verdicts.CleanNamed}, {"other classes called unknown", r.Verdicts.StrangersUnknown},
+		{"strangers named, each family left out in turn", r.Verdicts.LeftOutNamed},
 	} {
 		if row.Of > 0 {
 			t.row(row.name, row.Rate)
@@ -126,6 +127,9 @@ func millions(n int) string { return fmt.Sprintf("%.2f M", float64(n)/1e6) }
 func Training(o *train.Outcome) (d Document) {
 	if d.lines("Notes", o.Model.Card.Notes...); o.Report != nil {
 		d = Evaluation(o.Report)
+	}
+	if o.Report == nil {
+		d.lines("", "strangers named: "+strangersNamed(o.Model.Card.StrangersNamed))
 	}
 	t := d.table("Changes from "+o.Model.Card.From, "class", "measure", "samples", "before", "after")
 	for _, c := range worst(t, o.Changes, maxClassRows, "that gained least", func(c train.Change) float64 { return c.After - c.Before }) {

@@ -26,6 +26,7 @@ func (r *run) nameClasses() error {
 		known.Classes = slices.Clone(r.Join[0].Classes)
 	}
 	inherited := len(known.Classes)
+	finder := known.ClassFinder()
 	indexes := make([]int, len(r.set.Classes))
 	for i, name := range r.set.Classes {
 		class := model.Class{Name: name, Role: model.RoleByName(name)}
@@ -36,10 +37,11 @@ func (r *run) nameClasses() error {
 			class = model.Class{Name: string(model.Background), Role: model.Background}
 		}
 		// A label such as "clean" means an earlier model's harmless class, whatever that is called.
-		indexes[i] = known.ClassOf("", class.Name)
+		indexes[i] = finder.Find("", class.Name)
 		if indexes[i] < 0 || indexes[i] >= inherited && known.Classes[indexes[i]].Name != class.Name {
 			indexes[i] = len(known.Classes)
 			known.Classes = append(known.Classes, class)
+			finder.Add(class, indexes[i])
 			if class.Role == model.Benign && !containsFold(r.Benign, name) {
 				r.note("the class %q is taken as benign, by its name", name)
 			}

@@ -260,7 +260,7 @@ func (f *fit) fill(p *portion, samples []int, batchWeight float64, rng *rand.Ran
 func (f *fit) views(sample int, rng *rand.Rand) (*view.Views, error) {
 	if path := f.set.Samples[sample].File; path != "" && rng.Float64() < f.settings.Edits {
 		if info, err := os.Stat(path); err == nil && info.Size() <= maxEdited {
-			return randomEdit(f.set.Samples[f.training[rng.IntN(len(f.training))]].File, rng).Render(path, f.set.Width, rng)
+			return randomEdit(f.set.Samples[f.training[rng.IntN(len(f.training))]].File, rng).Draw(view.Render, path, f.set.Width, rng)
 		}
 	}
 	return f.set.Views(sample)

@@ -181,8 +181,9 @@ func (r *run) softTargets(ctx context.Context, teachers []*model.Model, temperat
 	soft := map[int][]float64{}
 	for _, teacher := range teachers {
 		theirs := make([]int, len(r.classes))
+		finder := teacher.ClassFinder()
 		for class := range theirs {
-			theirs[class] = teacher.ClassOf("", r.classes[class].Name)
+			theirs[class] = finder.Find("", r.classes[class].Name)
 		}
 		known := slices.DeleteFunc(slices.Clone(r.training), func(sample int) bool { return theirs[r.labels[sample]] < 0 })
 		if len(known) == 0 {
