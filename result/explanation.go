@@ -6,8 +6,14 @@ type Explanation struct {
 	// Class is the class explained, and Probability the model's for it.
 	Class       string  `json:"class"`
 	Probability float64 `json:"probability"`
-	// Views holds the share of the evidence that came from "plot", "head" and "pairs".
+	// Views holds the share of the evidence that came from "plot", "head", "pairs" and "tokens".
+	// A view that cannot speak for the class is absent.
 	Views map[string]float64 `json:"views"`
+	// KnownSamples lists the samples of the class that the file is most like, the nearest first.
+	KnownSamples []KnownSample `json:"known_samples,omitempty"`
+	// SharedStrings and SharedRanges say what the file shares with them, the most distinctive first.
+	SharedStrings []SharedString `json:"shared_strings,omitempty"`
+	SharedRanges  []SharedRange  `json:"shared_ranges,omitempty"`
 	// Regions lists ranges of the file, the most important first. It is empty for a sample given as views.
 	Regions []Region `json:"regions"`
 	// Fields lists the parts of the first kilobyte that mattered, for a model that reads the head view.
@@ -16,6 +22,42 @@ type Explanation struct {
 	Check *Check   `json:"check,omitempty"`
 	Maps  []Map    `json:"maps"`
 	Notes []string `json:"notes,omitempty"`
+}
+
+// KnownSample is a sample in the model's index that a file is like.
+type KnownSample struct {
+	Neighbour
+	// Tokens counts the sampled tokens that the two share, and Distinctive those of them that belong to the class alone.
+	Tokens      int `json:"shared_tokens"`
+	Distinctive int `json:"distinctive_tokens"`
+}
+
+// SharedString is a word that a file shares with known samples, at its first place in the file.
+type SharedString struct {
+	// Text is its first 200 letters.
+	Text   string `json:"text"`
+	Offset int64  `json:"offset"`
+	Length int64  `json:"length"`
+	// Wide is set if it is in UTF-16LE there.
+	Wide bool `json:"wide,omitempty"`
+	// Distinctiveness is 1 for a word that persists in the class and is in no other.
+	// It is 0 for one that another class holds too, or that is common in harmless programs.
+	Distinctiveness float64 `json:"distinctiveness"`
+	// Samples are the positions in [Explanation.KnownSamples], from 0, of those that hold it.
+	Samples []int `json:"samples"`
+}
+
+// SharedRange is a range of a file in which distinctive tokens that it shares with known samples lie close together.
+// An index holds a sample of each file's tokens, so not every byte of the range need be shared.
+type SharedRange struct {
+	Offset  int64  `json:"offset"`
+	Length  int64  `json:"length"`
+	Section string `json:"section"`
+	// Tokens counts those tokens, and Distinctiveness is the sum of theirs.
+	Tokens          int     `json:"tokens"`
+	Distinctiveness float64 `json:"distinctiveness"`
+	// Samples are the positions in [Explanation.KnownSamples], from 0, of those that hold any of them.
+	Samples []int `json:"samples"`
 }
 
 // Region is a range of a file that speaks for a class.

@@ -1,4 +1,4 @@
-// Package explain says why a model gave its verdict: as heat maps, and as ranges of the file.
+// Package explain says why a model gave its verdict: as known samples and what is shared with them, as ranges of the file, and as heat maps.
 package explain
 
 import (
@@ -6,13 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/malkin-project/malkin/internal/facts"
 	"github.com/malkin-project/malkin/internal/intake"
 	"github.com/malkin-project/malkin/internal/model"
-	"github.com/malkin-project/malkin/internal/network"
 	"github.com/malkin-project/malkin/internal/scan"
 	"github.com/malkin-project/malkin/internal/view"
 	"github.com/malkin-project/malkin/result"
@@ -33,7 +31,7 @@ const Stages = 4
 type Explanation struct {
 	result.Explanation
 	Images *view.Views `json:"-"`
-	// Heat holds the Grad-CAM of each branch at each stage, and then the combined one at each.
+	// Heat holds the Grad-CAM of each branch at each stage, and then the combined one at each. It is empty for a taught class.
 	Heat []Heat `json:"-"`
 	// Stage is the stage that was asked for.
 	Stage int `json:"-"`
@@ -47,16 +45,31 @@ type Explanation struct {
 // An explainer works on one sample.
 type explainer struct {
 	*Explanation
-	panel *model.Panel
-	judge func(model.Evidence) model.Score
+	model *model.Model
+	judge *judge
+	// verdict is the score that a scan gives.
+	verdict model.Score
+	// score is the judge's, and so owes nothing to a look-up.
 	score model.Score
 	class int
+	// taught is set for a class that the networks never pick.
+	taught bool
+	shared []sharedToken
 	// pairSlopes is the gradient of the class's log odds at the pairs view.
 	pairSlopes []float32
 
 	data  *io.SectionReader
 	facts *facts.Report
+	// places is nil unless the tokens count.
+	places *places
 }
+
+func (x *explainer) note(format string, args ...any) {
+	x.Notes = append(x.Notes, fmt.Sprintf(format, args...))
+}
+
+// reader reads the file from its start.
+func (x *explainer) reader() io.Reader { return io.NewSectionReader(x.data, 0, x.data.Size()) }
 
 // File explains a file that has been read as bytes.
 func File(ctx context.Context, c *model.Classifier, f *intake.File, o Options) (*Explanation, error) {
@@ -73,7 +86,7 @@ func File(ctx context.Context, c *model.Classifier, f *intake.File, o Options) (
 	if err != nil {
 		return nil, err
 	}
-	v, err := view.Render(data, layout.Length, c.Width, nil)
+	v, err := readViews(c, data, layout)
 	if err != nil {
 		return nil, err
 	}
@@ -82,13 +95,21 @@ func File(ctx context.Context, c *model.Classifier, f *intake.File, o Options) (
 		return nil, err
 	}
 	x.Layout, x.data, x.facts = layout, io.NewSectionReader(data, 0, layout.Length), facts.Read(data, f.Start, facts.Structure)
-	for _, step := range []func() error{x.findFields, x.findRegions, x.check} {
+	for _, step := range []func() error{x.findFields, x.findShared, x.findRegions, x.check} {
 		if err := step(); err != nil {
 			return nil, err
 		}
 	}
 	x.measureEntropy()
 	return x.Explanation, nil
+}
+
+// readViews returns the views that the model's score depends on.
+func readViews(c *model.Classifier, data *io.SectionReader, layout view.Layout) (*view.Views, error) {
+	if c.Index == nil {
+		return view.Render(data, layout.Length, c.Width, nil)
+	}
+	return view.Read(data, data.Size(), c.Width, nil)
 }
 
 // Views explains a sample that is known only by its views, and so has maps but no regions.
@@ -100,7 +121,7 @@ func Views(c *model.Classifier, sample *scan.Rendered, o Options) (*Explanation,
 	if err != nil {
 		return nil, err
 	}
-	c.Describe(sample.Result, &x.score)
+	c.Describe(sample.Result, &x.verdict)
 	x.Result = new(scan.Scanner).Decide(sample.Result)
 	x.Notes = append(x.Notes, "the sample was given as views, so there are maps but no file offsets")
 	return x.Explanation, x.findFields()
@@ -115,97 +136,54 @@ func begin(c *model.Classifier, r *result.Result, v *view.Views, o Options) (*ex
 	if err != nil {
 		return nil, err
 	}
-	x := &explainer{score: scores[0], class: scores[0].Best, judge: scores[0].By.Judge(), panel: c.Panels[slices.Index(c.Ensembles(), scores[0].By)]}
+	x := &explainer{model: c.Model, verdict: scores[0], class: scores[0].Best}
 	if o.Class != "" {
 		if x.class = c.ClassOf("", o.Class); x.class < 0 {
 			return nil, fmt.Errorf("the model has no class called %q; it has %s", o.Class, strings.Join(c.ClassNames(), ", "))
 		}
 	}
 	x.Explanation = &Explanation{Images: v, Stage: o.Stage, Explanation: result.Explanation{
-		Result: r, Class: c.Classes[x.class].Name, Probability: x.score.Calibrated[x.class], Regions: []result.Region{},
+		Result: r, Class: c.Classes[x.class].Name, Probability: x.verdict.Calibrated[x.class], Regions: []result.Region{}, Maps: []result.Map{},
 	}}
 	if x.Stage == 0 {
 		x.Stage = Stages
 	}
-	if verdict, _ := c.Verdict(&x.score); verdict == result.Unknown && o.Class == "" {
+	if verdict, _ := c.Verdict(&x.verdict); verdict == result.Unknown && o.Class == "" {
 		x.Notes = append(x.Notes, fmt.Sprintf("the verdict is unknown, so this is the evidence for the best guess, %s", x.Class))
 	}
-	members, err := x.panel.Sensitivities([]*network.Sample{network.NewSample(v)}, []int{x.class})
-	if err != nil {
-		return nil, err
-	}
-	x.pairSlopes = make([]float32, view.PairsSize)
-	for _, member := range members {
-		for i, slope := range member[0].Pairs {
-			x.pairSlopes[i] += slope
+	x.taught = c.Classes[x.class].Taught
+	x.judge = newJudge(c, v, &x.verdict, x.class)
+	x.score = x.verdict
+	if x.judge.fused != nil {
+		if scores, err = x.judge.scores(v); err != nil {
+			return nil, err
 		}
+		x.score = scores[0]
 	}
-	return x, errors.Join(x.drawHeat(), x.weighViews())
+	x.noteSources()
+	x.cite()
+	if x.taught {
+		return x, x.weighViews()
+	}
+	return x, errors.Join(x.drawHeat(), x.tracePairSlopes(), x.weighViews())
 }
 
-// odds returns the vote's log odds for the class, for each of some altered views.
-func (x *explainer) odds(views ...*view.Views) ([]float64, error) {
-	samples, release := network.Borrow(views)
-	defer release()
-	evidence, err := x.panel.Predict(samples)
-	odds := make([]float64, len(evidence))
-	for i, e := range evidence {
-		vote, _ := x.panel.Vote(x.panel.Weights(), e.Probabilities)
-		odds[i] = model.LogOdds(vote, x.class)
+// noteSources says where the evidence comes from, if that is not plain.
+func (x *explainer) noteSources() {
+	switch {
+	case x.judge.keptOwn:
+		x.note("it is the only known sample of %s, so it is compared with itself", x.model.Classes[x.judge.own.Class].Name)
+	case x.judge.own != nil:
+		x.note("it is a known sample, so its verdict is a look-up; this is the evidence with it left out of the index, which gives %s %.1f%%",
+			x.Class, 100*x.score.Calibrated[x.class])
+	case x.judge.fused == nil && x.verdict.Match != nil:
+		x.note("the index lacks the networks' training samples and does not recognise this one, so the networks judged it alone")
 	}
-	return odds, err
-}
-
-// weighViews finds each view's share of the evidence: its Shapley value, against views that are blank.
-func (x *explainer) weighViews() error {
-	if !x.panel.AllViews() {
-		x.Views = map[string]float64{"plot": 1}
-		return nil
-	}
-	coalitions := make([]*view.Views, 8) // bit k of the index says that view k is there
-	for present := range coalitions {
-		coalitions[present] = new(*x.Images)
-		for k, image := range coalitions[present].Images() {
-			if present>>k&1 == 0 {
-				*image = make([]byte, len(*image))
-			}
-		}
-	}
-	odds, err := x.odds(coalitions...)
-	if err != nil {
-		return err
-	}
-	values := make([]float64, 3)
-	for k := range values {
-		for others := range coalitions {
-			if others>>k&1 == 0 {
-				weight := 1.0 / 6
-				if others == 0 || others|1<<k == 7 {
-					weight = 1.0 / 3
-				}
-				values[k] += weight * (odds[others|1<<k] - odds[others])
-			}
-		}
-	}
-	normalise(values)
-	x.Views = map[string]float64{"plot": values[view.Plot], "head": values[view.Head], "pairs": values[view.Pairs]}
-	x.PairsHeat = make([]float32, view.PairsSize)
-	for i, p := range x.Images.Pairs {
-		x.PairsHeat[i] = max(0, x.pairSlopes[i]*float32(p))
-	}
-	rescale(x.PairsHeat)
-	return nil
-}
-
-// normalise drops what is negative, and makes the rest sum to 1 if there is any.
-func normalise(values []float64) {
-	sum := 0.0
-	for i := range values {
-		values[i] = max(values[i], 0)
-		sum += values[i]
-	}
-	for i := 0; i < len(values) && sum > 0; i++ {
-		values[i] /= sum
+	switch {
+	case x.taught && x.judge.fused == nil:
+		x.note("%s was taught, so only tokens can speak for it, and this sample has none", x.Class)
+	case x.taught:
+		x.note("%s was taught, so only tokens speak for it: the networks never saw it, and have no maps or header fields for it", x.Class)
 	}
 }
 

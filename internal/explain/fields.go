@@ -19,7 +19,7 @@ const (
 
 // findFields weighs each field of the head view by how far the log odds fall when its bytes are changed.
 func (x *explainer) findFields() error {
-	if !x.panel.AllViews() {
+	if !x.readsAllImages() {
 		return nil
 	}
 	head, end := x.Images.Head, int64(view.HeadSize)
@@ -49,7 +49,7 @@ func (x *explainer) findFields() error {
 		}
 		altered = append(altered, &v)
 	}
-	odds, err := x.odds(altered...)
+	odds, err := x.judge.odds(x.class, altered...)
 	if err != nil {
 		return err
 	}

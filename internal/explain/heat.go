@@ -27,8 +27,8 @@ func (x *explainer) drawHeat() error {
 	for i := range combined {
 		combined[i] = Heat{Combined, i + 1, make([]float32, view.PlotSize)}
 	}
-	for i, member := range x.panel.Members {
-		sensitivities, err := x.panel.Runners[i].Sensitivities([]*network.Sample{network.NewSample(x.Images)}, [][]float32{direction})
+	for i, member := range x.judge.panel.Members {
+		sensitivities, err := x.judge.panel.Runners[i].Sensitivities([]*network.Sample{network.NewSample(x.Images)}, [][]float32{direction})
 		if err != nil {
 			return err
 		}
@@ -56,7 +56,30 @@ func (x *explainer) drawHeat() error {
 	return nil
 }
 
-// Overall returns the map that stands for the whole model at the chosen stage.
+// tracePairSlopes finds how each cell of the pairs view bears on the networks' vote.
+func (x *explainer) tracePairSlopes() error {
+	if !x.readsAllImages() {
+		return nil
+	}
+	members, err := x.judge.panel.Sensitivities([]*network.Sample{network.NewSample(x.Images)}, []int{x.class})
+	if err != nil {
+		return err
+	}
+	x.pairSlopes = make([]float32, view.PairsSize)
+	for _, member := range members {
+		for i, slope := range member[0].Pairs {
+			x.pairSlopes[i] += slope
+		}
+	}
+	x.PairsHeat = make([]float32, view.PairsSize)
+	for i, p := range x.Images.Pairs {
+		x.PairsHeat[i] = max(0, x.pairSlopes[i]*float32(p))
+	}
+	rescale(x.PairsHeat)
+	return nil
+}
+
+// Overall returns the map that stands for all the networks at the chosen stage. Heat must not be empty.
 func (e *Explanation) Overall() Heat { return e.Heat[len(e.Heat)-Stages+e.Stage-1] }
 
 // rescale stretches values to 0..1, as pytorch-grad-cam does.

@@ -18,33 +18,86 @@ const (
 	minBin     = 32 // bytes
 )
 
-// findRegions lets each view propose ranges, and ranks them all by one measure: how far the log odds fall without them.
-func (x *explainer) findRegions() error {
-	var proposed []result.Region
-	if x.panel.AllViews() {
+// propose lets each view propose ranges.
+func (x *explainer) propose() (proposed []result.Region, err error) {
+	for _, r := range x.SharedRanges {
+		proposed = append(proposed, result.Region{View: tokensView, Offset: r.Offset, Length: r.Length})
+	}
+	if x.readsAllImages() {
 		scores, bin, err := x.tracePairs()
 		if err != nil {
-			return err
+			return nil, err
 		}
-		proposed = x.peaks("pairs", scores, float64(bin))
+		proposed = append(proposed, x.peaks(pairsView, scores, float64(bin))...)
 		if len(x.Fields) > 0 {
-			proposed = append(proposed, result.Region{View: "head", Length: min(view.HeadSize, x.Layout.Length)})
+			proposed = append(proposed, result.Region{View: headView, Length: min(view.HeadSize, x.Layout.Length)})
 		}
 	}
 	// A map is blurred over many rows, so it proposes only where it has a real share of the evidence.
-	if x.Views["plot"] >= 0.25 {
+	if x.Views[plotView] >= 0.25 {
 		rows := make([]float64, view.PlotSide)
 		for i, heat := range x.Overall().Values {
 			rows[i/view.PlotSide] += float64(heat)
 		}
-		proposed = append(proposed, x.peaks("plot", rows, float64(x.Layout.Rows)*float64(x.Layout.Width)/view.PlotSide)...)
+		proposed = append(proposed, x.peaks(plotView, rows, float64(x.Layout.Rows)*float64(x.Layout.Width)/view.PlotSide)...)
 	}
-	falls, err := x.without(slices.Collect(slices.Chunk(proposed, 1))...)
+	return x.affordable(proposed), nil
+}
+
+// affordable drops the proposals that would have a large file drawn too often. Each view keeps its first ones.
+func (x *explainer) affordable(proposed []result.Region) []result.Region {
+	const drawnPerView = 2
+	if x.judge.fused == nil || x.data.Size() < largeFile {
+		return proposed
+	}
+	drawn := map[string]int{}
+	return slices.DeleteFunc(proposed, func(r result.Region) bool {
+		if len(x.visible(spansOf(r))) == 0 {
+			return false
+		}
+		drawn[r.View]++
+		return drawn[r.View] > drawnPerView
+	})
+}
+
+// weigh sets each proposal's weight to how far the log odds fall without it.
+//
+// An index is often sure several times over, so that no region is missed by itself. With one, the weight
+// is the mean of that fall and of the rise when the region alone is put back, with all proposals blanked.
+func (x *explainer) weigh(proposed []result.Region) error {
+	var sets [][]span
+	for _, r := range proposed {
+		sets = append(sets, spansOf(r))
+	}
+	if x.judge.fused != nil {
+		all := spansOf(proposed...)
+		for _, r := range proposed {
+			sets = append(sets, except(all, r))
+		}
+		sets = append(sets, all)
+	}
+	falls, err := x.without(sets...)
 	if err != nil {
 		return err
 	}
-	for i, f := range falls {
-		proposed[i].Weight = f.odds
+	for i := range proposed {
+		proposed[i].Weight = falls[i].odds
+		if x.judge.fused != nil {
+			rise := falls[len(falls)-1].odds - falls[len(proposed)+i].odds
+			proposed[i].Weight = (falls[i].odds + rise) / 2
+		}
+	}
+	return nil
+}
+
+// findRegions ranks the proposals of all views by one measure.
+func (x *explainer) findRegions() error {
+	proposed, err := x.propose()
+	if err != nil {
+		return err
+	}
+	if err := x.weigh(proposed); err != nil {
+		return err
 	}
 	// Of two ranges that overlap, the one that does more for its size is the better account.
 	density := func(r result.Region) float64 { return r.Weight / math.Sqrt(float64(r.Length)) }
@@ -63,6 +116,9 @@ func (x *explainer) findRegions() error {
 	for i := range x.Regions {
 		x.Regions[i].Weight = weights[i]
 		x.describe(&x.Regions[i])
+		if err := x.leadWithSharedStrings(&x.Regions[i]); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -141,9 +197,24 @@ func (x *explainer) peaks(source string, scores []float64, unit float64) (region
 	return regions
 }
 
+// leadWithSharedStrings puts the distinctive words of a region before its other strings.
+func (x *explainer) leadWithSharedStrings(r *result.Region) error {
+	const maxLeading = 10
+	shared, err := x.stringsIn(span{r.Offset, r.Offset + r.Length}, maxLeading)
+	var leading []string
+	for _, s := range shared {
+		if s.Distinctiveness > 0 {
+			leading = append(leading, s.Text)
+		}
+	}
+	others := slices.DeleteFunc(r.Strings, func(text string) bool { return slices.Contains(leading, text) })
+	r.Strings = slices.Insert(others, 0, leading...)
+	return err
+}
+
 // describe says what lies in a region.
 func (x *explainer) describe(r *result.Region) {
-	const maxRead, maxListed, maxText, previewSize = 1 << 20, 20, 200, 96
+	const maxRead, maxListed, previewSize = 1 << 20, 20, 96
 	content := make([]byte, min(r.Length, maxRead))
 	_, _ = x.data.ReadAt(content, r.Offset) // it has been read several times over by now
 	r.Section, r.Preview = x.facts.SectionAt(r.Offset+r.Length/2), hex.EncodeToString(content[:min(len(content), previewSize)])

@@ -45,6 +45,7 @@ func Explanation(e *explain.Explanation) (d Document) {
 	for _, share := range ranked(e.Views) {
 		t.row(share.Name, fmt.Sprintf("%.0f%%", 100*share.Value))
 	}
+	sharedTables(&d, e)
 	t = d.table("Regions", "offset", "length", "section", "weight", "view", "holds")
 	for _, r := range e.Regions {
 		holds := []rune(strings.Join(slices.Concat(r.Imports, r.Strings), " "))
@@ -60,6 +61,32 @@ func Explanation(e *explain.Explanation) (d Document) {
 	return d
 }
 
+// sharedTables lays out the known samples that an explanation cites, and what the file shares with them.
+func sharedTables(d *Document, e *explain.Explanation) {
+	const maxStrings = 12
+	t := d.table("Nearest known samples of "+e.Class, "#", "sample", "similarity", "shared tokens", "distinctive")
+	for i, s := range e.KnownSamples {
+		t.row(i+1, cmp.Or(s.SHA256, s.Views), fmt.Sprintf("%.2f", s.Similarity), s.Tokens, s.Distinctive)
+	}
+	t = d.table("Shared strings", "offset", "distinctive", "with", "text")
+	for _, s := range e.SharedStrings[:min(len(e.SharedStrings), maxStrings)] {
+		t.row(fmt.Sprintf("%#x", s.Offset), fmt.Sprintf("%.2f", s.Distinctiveness), citations(s.Samples), fmt.Sprintf("%.60s", s.Text))
+	}
+	t = d.table("Shared ranges", "offset", "length", "section", "tokens", "distinctive", "with")
+	for _, r := range e.SharedRanges {
+		t.row(fmt.Sprintf("%#x", r.Offset), r.Length, r.Section, r.Tokens, fmt.Sprintf("%.2f", r.Distinctiveness), citations(r.Samples))
+	}
+}
+
+// citations names known samples by their numbers, which start at 1.
+func citations(samples []int) string {
+	numbers := make([]string, len(samples))
+	for i, sample := range samples {
+		numbers[i] = fmt.Sprint("#", sample+1)
+	}
+	return strings.Join(numbers, " ")
+}
+
 // Shown is an explanation as the "explanation" template takes it.
 type Shown struct{ *explain.Explanation }
 
@@ -72,8 +99,17 @@ type Picture struct {
 // Plot returns the plot.
 func (s Shown) Plot() template.URL { return dataURL(s.Images.Gray(view.Plot)) }
 
-// Hot returns the plot under the whole model's heat.
+// Number names a known sample.
+func (Shown) Number(sample int) string { return citations([]int{sample}) }
+
+// Holders names the known samples that share something.
+func (Shown) Holders(samples []int) string { return citations(samples) }
+
+// Hot returns the plot under the networks' heat, if they have any for the class.
 func (s Shown) Hot() template.URL {
+	if len(s.Heat) == 0 {
+		return s.Plot()
+	}
 	return dataURL(overlay(s.Images.Gray(view.Plot), s.Overall().Values))
 }
 

@@ -42,12 +42,15 @@ func dataURL(img image.Image) template.URL {
 	return template.URL("data:image/png;base64," + base64.StdEncoding.EncodeToString(b.Bytes()))
 }
 
+// gridRows counts a sample's rows. A taught class has no maps, and gets one for its plot.
+func gridRows(e *explain.Explanation) int { return max(1, len(e.Heat)/explain.Stages) }
+
 // HeatGrid draws each sample's plot beside its Grad-CAM maps: a row for each branch, and a column for each stage.
 func HeatGrid(w io.Writer, all []*explain.Explanation) error {
 	const gap, caption, side = 8, 20, view.PlotSide
 	rows := 0
 	for _, e := range all {
-		rows += len(e.Heat) / explain.Stages
+		rows += gridRows(e)
 	}
 	out := image.NewRGBA(image.Rect(0, 0, gap+(1+explain.Stages)*(side+gap), gap+rows*(caption+side+gap)))
 	draw.Draw(out, out.Rect, image.White, image.Point{}, draw.Src)
@@ -65,7 +68,7 @@ func HeatGrid(w io.Writer, all []*explain.Explanation) error {
 		for i, h := range e.Heat {
 			place(row+i/explain.Stages, h.Stage, fmt.Sprintf("%s, stage %d", h.Branch, h.Stage), overlay(plot, h.Values))
 		}
-		row += len(e.Heat) / explain.Stages
+		row += gridRows(e)
 	}
 	return png.Encode(w, out)
 }
