@@ -46,11 +46,10 @@ func TestTheTopRegionIsThePlantedBlock(t *testing.T) {
 	for i := range 20 {
 		data, offset := kit.Sample([]string{"A", "B", "C"}[i%3], 100+i)
 		e := kit.Must(madeUp().Explain(t.Context(), "a", bytes.NewReader(data), int64(len(data)), ""))
-		top := e.Regions[0]
-		if covered := min(top.Offset+top.Length, int64(offset+kit.BlockSize)) - max(top.Offset, int64(offset)); 2*covered >= kit.BlockSize && top.Length <= 3*kit.BlockSize {
+		if onBlock(e.Regions[0], offset) {
 			found++
 		}
-		if e.Check.BetterThanChance && e.Check.Drop > e.Check.RandomDrop && e.Views["pairs"] > 0.5 {
+		if e.Check.BetterThanChance && e.Check.Drop > e.Check.RandomDrop && e.Views["tokens"]+e.Views["pairs"] > 0.8 {
 			believed++
 		}
 	}

@@ -10,7 +10,7 @@ type Explanation struct {
 	// A view that cannot speak for the class is absent.
 	Views map[string]float64 `json:"views"`
 	// KnownSamples lists the samples of the class that the file is most like, the nearest first.
-	KnownSamples []KnownSample `json:"known_samples,omitempty"`
+	KnownSamples []CitedSample `json:"known_samples,omitempty"`
 	// SharedStrings and SharedRanges say what the file shares with them, the most distinctive first.
 	SharedStrings []SharedString `json:"shared_strings,omitempty"`
 	SharedRanges  []SharedRange  `json:"shared_ranges,omitempty"`
@@ -24,9 +24,9 @@ type Explanation struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-// KnownSample is a sample in the model's index that a file is like.
-type KnownSample struct {
-	Neighbour
+// CitedSample is a sample in the model's index that a file is like.
+type CitedSample struct {
+	KnownSample
 	// Tokens counts the sampled tokens that the two share, and Distinctive those of them that belong to the class alone.
 	Tokens      int `json:"shared_tokens"`
 	Distinctive int `json:"distinctive_tokens"`

@@ -38,10 +38,10 @@ func (x *explainer) cite() {
 	m := x.judge.fused.Model
 	positions := map[key]int{}
 	for holder, n := range x.nearestOfClass() {
-		cited := result.KnownSample{Neighbour: m.Cite(n)}
+		cited := result.CitedSample{KnownSample: m.Cite(n)}
 		if m.Index.Samples[n.Sample].SHA256 == copySHA256 {
 			original := x.model.Index.Find(*x.judge.own)
-			cited.Neighbour = x.model.Cite(index.Neighbour{Sample: original, Similarity: n.Similarity})
+			cited.KnownSample = x.model.Cite(index.Neighbour{Sample: original, Similarity: n.Similarity})
 		}
 		for _, token := range m.Index.Shared(x.Images.Tokens, n.Sample) {
 			cited.Tokens++
