@@ -54,10 +54,13 @@ func except(spans []span, r result.Region) (rest []span) {
 // largeFile is the size from which drawing a file again is what an explanation costs.
 const largeFile = 32 << 20
 
-// visible returns the spans for which the plot and the pairs are drawn again. In a large
-// file that a model with an index judges, one under a quarter of a row of the plot is passed over.
+// costly reports whether the file is large and its tokens count, so that drawing it is rationed.
+func (x *explainer) costly() bool { return x.judge.fused != nil && x.data.Size() >= largeFile }
+
+// visible returns the spans for which the plot and the pairs are drawn again.
+// Where that is costly, one under a quarter of a row of the plot is passed over.
 func (x *explainer) visible(spans []span) []span {
-	if x.judge.fused == nil || x.data.Size() < largeFile {
+	if !x.costly() {
 		return spans
 	}
 	least := x.data.Size() / view.PlotSide / 4

@@ -16,6 +16,8 @@ const (
 	maxRegions = 8
 	maxBins    = 4096
 	minBin     = 32 // bytes
+	// realShare is the share of the evidence from which a view may make proposals that are vague or slow to find.
+	realShare = 0.25
 )
 
 // propose lets each view propose ranges.
@@ -23,18 +25,18 @@ func (x *explainer) propose() (proposed []result.Region, err error) {
 	for _, r := range x.SharedRanges {
 		proposed = append(proposed, result.Region{View: tokensView, Offset: r.Offset, Length: r.Length})
 	}
-	if x.readsAllImages() {
+	if x.readsAllImages() && (!x.costly() || x.Views[pairsView] >= realShare) {
 		scores, bin, err := x.tracePairs()
 		if err != nil {
 			return nil, err
 		}
 		proposed = append(proposed, x.peaks(pairsView, scores, float64(bin))...)
-		if len(x.Fields) > 0 {
-			proposed = append(proposed, result.Region{View: headView, Length: min(view.HeadSize, x.Layout.Length)})
-		}
+	}
+	if len(x.Fields) > 0 {
+		proposed = append(proposed, result.Region{View: headView, Length: min(view.HeadSize, x.Layout.Length)})
 	}
 	// A map is blurred over many rows, so it proposes only where it has a real share of the evidence.
-	if x.Views[plotView] >= 0.25 {
+	if x.Views[plotView] >= realShare {
 		rows := make([]float64, view.PlotSide)
 		for i, heat := range x.Overall().Values {
 			rows[i/view.PlotSide] += float64(heat)
@@ -44,10 +46,9 @@ func (x *explainer) propose() (proposed []result.Region, err error) {
 	return x.affordable(proposed), nil
 }
 
-// affordable drops the proposals that would have a large file drawn too often. Each view keeps its first ones.
+// affordable drops the proposals that would have a large file drawn too often. Each view keeps its first one.
 func (x *explainer) affordable(proposed []result.Region) []result.Region {
-	const drawnPerView = 2
-	if x.judge.fused == nil || x.data.Size() < largeFile {
+	if !x.costly() {
 		return proposed
 	}
 	drawn := map[string]int{}
@@ -56,7 +57,7 @@ func (x *explainer) affordable(proposed []result.Region) []result.Region {
 			return false
 		}
 		drawn[r.View]++
-		return drawn[r.View] > drawnPerView
+		return drawn[r.View] > 1
 	})
 }
 
