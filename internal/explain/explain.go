@@ -123,7 +123,11 @@ func Views(c *model.Classifier, sample *scan.Rendered, o Options) (*Explanation,
 	}
 	c.Describe(sample.Result, &x.verdict)
 	x.Result = new(scan.Scanner).Decide(sample.Result)
-	x.Notes = append(x.Notes, "the sample was given as views, so there are maps but no file offsets")
+	if x.taught {
+		x.note("the sample was given as views, so there are no file offsets")
+	} else {
+		x.note("the sample was given as views, so there are maps but no file offsets")
+	}
 	return x.Explanation, x.findFields()
 }
 
