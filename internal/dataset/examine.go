@@ -1,12 +1,10 @@
 package dataset
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
-	"math"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -108,7 +106,7 @@ func (l *loader) readView(ctx context.Context, f *intake.File, it *item) error {
 	it.describe(at, e)
 	if e.Head != nil {
 		// The file is taken to go on past its head, or every section would seem empty.
-		it.packed = looksPacked(io.NewSectionReader(bytes.NewReader(e.Head), 0, math.MaxUint32), e.Head)
+		it.packed = facts.HeadLooksPacked(e.Head)
 	}
 	return nil
 }
@@ -128,7 +126,7 @@ func (l *loader) readRaw(ctx context.Context, f *intake.File, it *item) error {
 		return err
 	}
 	it.describe(at, e)
-	it.packed = looksPacked(f.Reader(ctx), f.Start)
+	it.packed = facts.Read(f.Reader(ctx), f.Start, facts.Glance).Packing != nil
 	if l.TLSH {
 		it.tlsh = *e.tlsh
 	}
@@ -136,10 +134,6 @@ func (l *loader) readRaw(ctx context.Context, f *intake.File, it *item) error {
 		it.disk = ""
 	}
 	return nil
-}
-
-func looksPacked(file *io.SectionReader, start []byte) bool {
-	return facts.Read(file, start, facts.Glance).Packing != nil
 }
 
 func (it *item) describe(at stored, e entry) {

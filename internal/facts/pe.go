@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -108,4 +109,10 @@ func (report *Report) findOverlay(r *io.SectionReader, f *pe.File) {
 	if report.Overlay.Size-int64(f.Directories[pe.DirCertificate].Size) > max(end, 1<<20) {
 		report.warnf("most of it is an overlay of %s after the last section", humanize.IBytes(uint64(report.Overlay.Size)))
 	}
+}
+
+// HeadLooksPacked reports whether a file's first bytes show signs of a packer.
+func HeadLooksPacked(head []byte) bool {
+	// The file is said to be long, so that its sections are not cut off at the end of the head.
+	return Read(io.NewSectionReader(bytes.NewReader(head), 0, math.MaxUint32), head, Glance).Packing != nil
 }

@@ -173,7 +173,7 @@ const citedSamples = 3
 // complete adds to the networks' score all else that bears on the verdict.
 func (c *Classifier) complete(s *Score, v *view.Views, leaveOut *int) {
 	if c.Index != nil && v.Tokens != nil {
-		c.fuse(s, c.Index.Match(index.Query{Tokens: v.Tokens, Neighbours: citedSamples, LeaveOut: leaveOut}))
+		c.fuse(s, c.Index.Match(index.Query{Tokens: v.Tokens, Neighbours: citedSamples, LeaveOut: leaveOut}), v)
 		if known := c.find(v); known >= 0 && leaveOut == nil {
 			s.recognise(c.Index.Samples[known].Class)
 			return

@@ -199,7 +199,7 @@ func (m *Model) decode(z *zip.Reader, header []byte, size int64) error {
 		return errors.New("its weights are not those that its manifest names")
 	}
 	if f := m.Fusion; f != nil {
-		if f.Temperature < minTemperature || f.MinEvidence <= 0 || f.MinEvidence > 1 || f.NetworkWeight < 0 || f.NetworkWeight > 100 {
+		if f.Temperature < minTemperature || f.MinEvidence <= 0 || f.MinEvidence > 1 || f.MinSupported <= 0 || f.NetworkWeight < 0 || f.NetworkWeight > 100 {
 			return errors.New("its fusion is out of range")
 		}
 		if m.Index, err = index.Decode(known, len(m.Classes)); err != nil {

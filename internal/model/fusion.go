@@ -2,10 +2,11 @@ package model
 
 import (
 	"math"
-	"slices"
 
+	"github.com/malkin-project/malkin/internal/facts"
 	"github.com/malkin-project/malkin/internal/index"
 	"github.com/malkin-project/malkin/internal/metrics"
+	"github.com/malkin-project/malkin/internal/view"
 )
 
 // An Opinion is what one side of a model, its networks or its index, makes of a sample.
@@ -24,16 +25,19 @@ type Fusion struct {
 	MinConfidence float64 `json:"min_confidence"`
 	// MinEvidence is the share of a sample's distinctive tokens that names a family by itself.
 	MinEvidence float64 `json:"min_evidence"`
+	// MinSupported is the lower share that is enough where the networks vouch for the family too.
+	MinSupported float64 `json:"min_supported"`
 	// Partial is set if the index lacks the networks' training samples. It then speaks only for what it recognises.
 	Partial bool `json:"partial,omitempty"`
 }
 
 // DefaultFusion holds where nothing has been fitted.
-var DefaultFusion = Fusion{NetworkWeight: 0.25, Temperature: 0.4, MinConfidence: 0.6, MinEvidence: 0.3}
+var DefaultFusion = Fusion{NetworkWeight: 0.25, Temperature: 0.4, MinConfidence: 0.6, MinEvidence: 0.3, MinSupported: 0.1}
 
 const (
-	// supportedShare is how much of MinEvidence is enough where the networks vouch for the family too.
-	supportedShare = 1.0 / 3
+	// packedEvidence is the least that names a packed file. The networks see only
+	// its packer, and files under one packer share bits of compressed start-up code.
+	packedEvidence = 0.4
 	// nearCopy is the similarity from which a file is as benign as the sample that it resembles.
 	nearCopy = 0.9
 	// maxDistance stands for a sample that shares nothing with a class.
@@ -72,43 +76,55 @@ func (f *Fusion) logits(networks, known Opinion, classes int) []float64 {
 }
 
 // fuse turns the networks' score into the whole model's.
-func (m *Model) fuse(s *Score, match *index.Match) {
+func (m *Model) fuse(s *Score, match *index.Match, v *view.Views) {
 	f := m.Fusion
 	networks, known := s.Networks, indexOpinion{match, f.MinEvidence}
 	s.Match = match
 	logits := f.logits(networks, known, len(m.Classes))
 	best := metrics.ArgMax(logits)
 
-	distance := known.DistanceTo(best)
-	if m.Classes[best].Role != Family {
-		// Holding a harmless program's tokens clears nothing, as malware can hold them too.
-		distance = m.distanceToNearCopy(match, best)
-	}
-	if f.Partial && distance > 1 {
+	byIndex, byNetworks := m.distances(s, best, v)
+	if f.Partial && byIndex > 1 {
 		return
-	}
-	vouched := networks.DistanceTo(best)
-	if m.Classes[best].Role == Family {
-		vouched = max(vouched, distance*supportedShare)
-		if networks.Probability(best) < s.MinConfidence {
-			vouched = maxDistance
-		}
 	}
 	for class := range logits {
 		logits[class] /= f.Temperature
 	}
 	s.Calibrated = Softmax(logits)
 	s.Best = best
-	s.Distance = min(distance, vouched)
+	s.Distance = min(byIndex, byNetworks, maxDistance)
 	s.MinConfidence = f.MinConfidence
 	s.Fused = true
 	if m.Classes[best].Role == Benign {
 		// However benign the rest of the file is, it may carry a family's code.
 		s.Distance = max(s.Distance, m.suspicion(known, best))
-	} else if distance <= 1 && m.suspicion(known, best) < 1 {
+	} else if byIndex <= 1 && m.suspicion(known, best) < 1 {
 		// Evidence for one family alone settles it, unless the user asked for a confidence too.
 		s.MinConfidence = m.Card.Rejection.MinConfidence
 	}
+}
+
+// distances returns how far a sample lies from a class by the index alone, and by the networks with the index's support.
+func (m *Model) distances(s *Score, class int, v *view.Views) (byIndex, byNetworks float64) {
+	if m.Classes[class].Role != Family {
+		// Holding a harmless program's tokens clears nothing, as malware can hold them too.
+		return m.distanceToNearCopy(s.Match, class), s.Networks.DistanceTo(class)
+	}
+	evidence := s.Match.Classes[class].Evidence
+	least := 0.0
+	if facts.HeadLooksPacked(v.Head) {
+		least = packedEvidence
+	}
+	byIndex = max(least, m.Fusion.MinEvidence) / evidence
+	if !s.vouchesFor(class) {
+		return byIndex, maxDistance
+	}
+	return byIndex, max(s.Networks.DistanceTo(class), max(least, m.Fusion.MinSupported)/evidence)
+}
+
+// vouchesFor reports whether the networks are confident of a class.
+func (s *Score) vouchesFor(class int) bool {
+	return s.Networks.Probability(class) >= s.By.Calibration.MinConfidence
 }
 
 func (m *Model) distanceToNearCopy(match *index.Match, class int) float64 {
@@ -135,58 +151,6 @@ func (s *Score) recognise(class int) {
 	s.Best = class
 	s.Distance = 0
 	s.Known = true
-}
-
-// Fit sets the weight, the temperature and the confidence threshold from the scores of held-out samples.
-func (f *Fusion) Fit(held []Score, truth []int, r Rejection) {
-	type fit struct {
-		weight, temperature, cost float64
-		votes                     [][]float64
-	}
-	best := fit{weight: f.NetworkWeight, temperature: f.Temperature, cost: math.Inf(1)}
-	for _, weight := range []float64{0.05, 0.1, 0.17, 0.25, 0.35, 0.5, 0.7, 1} {
-		if len(held) == 0 {
-			break
-		}
-		trial := Fusion{NetworkWeight: weight, MinEvidence: f.MinEvidence}
-		votes := make([][]float64, len(held))
-		for i, s := range held {
-			votes[i] = Softmax(trial.logits(s.Networks, indexOpinion{s.Match, f.MinEvidence}, len(s.Calibrated)))
-		}
-		temperature := fitTemperature(votes, truth)
-		// A small or easy validation part says little, and then the weight stays near its default.
-		departure := math.Log(weight / DefaultFusion.NetworkWeight)
-		cost := temperedLoss(votes, truth, temperature) + 2*departure*departure
-		if cost < best.cost {
-			best = fit{weight, temperature, cost, votes}
-		}
-	}
-	f.NetworkWeight = best.weight
-	f.Temperature = best.temperature
-	f.MinConfidence = r.MinConfidence
-	if r.MinConfidence == 0 {
-		f.MinConfidence = fitConfidence(best.votes, truth, best.temperature)
-	}
-}
-
-// FitEvidence raises the evidence that names a family above what nearly all strangers have.
-// Families that are close kin would raise it without end, so it has a ceiling.
-func (f *Fusion) FitEvidence(strangers []Score, classes []Class) {
-	const keptOut, ceiling = 0.97, 0.6
-	var evidence []float64
-	for _, s := range strangers {
-		if classes[s.Best].Role == Family {
-			evidence = append(evidence, s.Match.Classes[s.Best].Evidence)
-		} else {
-			evidence = append(evidence, 0)
-		}
-	}
-	f.MinEvidence = DefaultFusion.MinEvidence
-	if len(evidence) > 0 {
-		slices.Sort(evidence)
-		justAbove := 1.01 * evidence[int(keptOut*float64(len(evidence)-1))]
-		f.MinEvidence = min(max(f.MinEvidence, justAbove), ceiling)
-	}
 }
 
 // Alone returns the classes that the networks and the index would each pick. Without tokens, the index has to follow the networks.

@@ -84,7 +84,7 @@ func (r *run) fitFusion(ctx context.Context, c *model.Classifier) error {
 	if err != nil {
 		return err
 	}
-	c.Fusion.Fit(held, r.truth(r.validation), r.Rejection)
+	c.Fusion.Fit(held, r.truth(r.validation), c.Classes, r.Rejection)
 	return nil
 }
 
