@@ -1,6 +1,7 @@
 package index
 
 import (
+	"bytes"
 	"cmp"
 	"math"
 	"slices"
@@ -60,9 +61,21 @@ const (
 type scratch struct {
 	// shared is what the file has in common with each sample, and gained what a sample's totals grow by when a class is left out.
 	shared, gained [tokens.Kinds][]weights
-	// touched lists the samples that share any token, some of them twice.
-	touched []uint32
+	// touched marks each group of samples in which one shares a token.
+	touched []byte
 	found   []int
+	hits    []hit
+}
+
+// groupSize is how many samples share a mark in scratch.touched.
+const groupSize = 8
+
+// A hit is a token that a file shares with the index.
+type hit struct {
+	token   int
+	holders []uint32
+	// classes is how many hold it, and firstClass is that of its first holder.
+	classes, firstClass int
 }
 
 type scratchPool struct{ sync.Pool }
@@ -71,7 +84,7 @@ func (ix *Index) borrowScratch() *scratch {
 	if s, ok := ix.scratch.Get().(*scratch); ok {
 		return s
 	}
-	s := new(scratch)
+	s := &scratch{touched: make([]byte, len(ix.Samples)/groupSize+1)}
 	for kind := range tokens.Kinds {
 		s.shared[kind] = make([]weights, len(ix.Samples))
 		s.gained[kind] = make([]weights, len(ix.Samples))
@@ -83,7 +96,7 @@ func (ix *Index) borrowScratch() *scratch {
 type overlap struct{ shared, gained [tokens.Kinds]weights }
 
 // take returns a sample's overlap, and clears it for the next query.
-func (s *scratch) take(sample uint32) (o overlap) {
+func (s *scratch) take(sample int) (o overlap) {
 	for kind := range tokens.Kinds {
 		o.shared[kind] = s.shared[kind][sample]
 		o.gained[kind] = s.gained[kind][sample]
@@ -91,6 +104,24 @@ func (s *scratch) take(sample uint32) (o overlap) {
 		s.gained[kind][sample] = weights{}
 	}
 	return o
+}
+
+// sharers yields the samples that share any token, in ascending order, and clears their marks.
+func (s *scratch) sharers(yield func(int) bool) {
+	grams, words := s.shared[tokens.Grams], s.shared[tokens.Words]
+	for group := bytes.IndexByte(s.touched, 1); group >= 0; {
+		s.touched[group] = 0
+		for sample := group * groupSize; sample < min((group+1)*groupSize, len(grams)); sample++ {
+			if grams[sample].similarity+words[sample].similarity > 0 && !yield(sample) {
+				return
+			}
+		}
+		next := bytes.IndexByte(s.touched[group:], 1)
+		if next < 0 {
+			return
+		}
+		group += next
+	}
 }
 
 // queryKind is a file's side of the comparison, for one kind of token.
@@ -108,21 +139,17 @@ func (ix *Index) Match(q Query) *Match {
 		file[kind] = ix.accumulate(s, tokens.Kind(kind), q)
 	}
 	m := &Match{Classes: make([]ClassMatch, ix.classes)}
-	for _, sample := range s.touched {
+	for sample := range s.sharers {
 		o := s.take(sample)
-		if o == (overlap{}) {
-			continue
-		}
-		known, similarity, evidence := ix.compare(&file, int(sample), &o)
+		known, similarity, evidence := ix.compare(&file, sample, &o)
 		class := &m.Classes[ix.Samples[sample].Class]
 		class.Similarity = max(class.Similarity, known)
 		if evidence > class.Evidence {
 			class.Evidence = evidence
-			class.Witness = int(sample)
+			class.Witness = sample
 		}
-		m.offer(Neighbour{Sample: int(sample), Similarity: similarity}, q.Neighbours)
+		m.offer(Neighbour{Sample: sample, Similarity: similarity}, q.Neighbours)
 	}
-	s.touched = s.touched[:0]
 	ix.scratch.Put(s)
 	return m
 }
@@ -144,15 +171,13 @@ func (ix *Index) accumulate(s *scratch, kind tokens.Kind, q Query) queryKind {
 	t := ix.tables[kind]
 	file := queryKind{sketch: q.Tokens[kind], unknown: float64(len(q.Tokens[kind].Hashes))}
 	shared, gained := s.shared[kind], s.gained[kind]
-	s.found = t.findAll(s.found[:0], file.sketch.Hashes)
-	for _, token := range s.found {
-		classes := int(t.classes[token])
+	for _, h := range ix.lookUp(s, t, file.sketch.Hashes) {
+		token, classes, holders := h.token, h.classes, h.holders
 		if classes > maxClasses {
 			file.unknown--
 			continue
 		}
-		holders := t.holdersOf(token)
-		w := t.weightsOf(token, classes, holders, ix.Samples)
+		w := t.weightsOf(token, classes, len(holders), h.firstClass)
 		if q.LeaveOut != nil {
 			others := ix.withoutClass(holders, *q.LeaveOut)
 			if len(others) == 0 {
@@ -161,7 +186,7 @@ func (ix *Index) accumulate(s *scratch, kind tokens.Kind, q Query) queryKind {
 			if len(others) < len(holders) {
 				stored := w
 				holders = others
-				w = t.weightsOf(token, classes-1, holders, ix.Samples)
+				w = t.weightsOf(token, classes-1, len(holders), ix.Samples[holders[0]].Class)
 				for _, holder := range holders {
 					gained[holder].similarity += w.similarity - stored.similarity
 					gained[holder].evidence += w.evidence - stored.evidence
@@ -170,16 +195,36 @@ func (ix *Index) accumulate(s *scratch, kind tokens.Kind, q Query) queryKind {
 		}
 		file.unknown--
 		file.known += float64(w.similarity)
-		for _, holder := range holders {
-			sum := &shared[holder]
-			if sum.similarity == 0 {
-				s.touched = append(s.touched, holder)
-			}
-			sum.similarity += w.similarity
-			sum.evidence += w.evidence
-		}
+		addTo(shared, s.touched, holders, w)
 	}
 	return file
+}
+
+// lookUp finds a file's tokens in a table. It reads the start of each one's holders in a loop with no
+// branch to mispredict, so that they come from memory together rather than one after another.
+func (ix *Index) lookUp(s *scratch, t *table, hashes []uint32) []hit {
+	s.found = t.findAll(s.found[:0], hashes)
+	hits := slices.Grow(s.hits[:0], len(s.found))[:len(s.found)]
+	for i, token := range s.found {
+		hits[i] = hit{token: token, classes: int(t.classes[token]), holders: t.holdersOf(token)}
+	}
+	for i := range hits {
+		hits[i].firstClass = ix.Samples[hits[i].holders[0]].Class
+	}
+	s.hits = hits
+	return hits
+}
+
+// addTo adds a token's weights to the sums of its holders. Inlined, its loop would run out of registers.
+//
+//go:noinline
+func addTo(sums []weights, touched []byte, holders []uint32, w weights) {
+	for _, holder := range holders {
+		sum := &sums[holder]
+		sum.similarity += w.similarity
+		sum.evidence += w.evidence
+		touched[holder/groupSize] = 1
+	}
 }
 
 func (ix *Index) withoutClass(holders []uint32, class int) []uint32 {
@@ -241,7 +286,7 @@ func (ix *Index) Shared(file *tokens.Tokens, sample int) (shared []SharedToken) 
 		for _, token := range t.findAll(nil, file[kind].Hashes) {
 			holders := t.holdersOf(token)
 			if _, ok := slices.BinarySearch(holders, uint32(sample)); ok {
-				w := t.weightsOf(token, int(t.classes[token]), holders, ix.Samples)
+				w := t.weightsOf(token, int(t.classes[token]), len(holders), ix.Samples[sample].Class)
 				shared = append(shared, SharedToken{tokens.Kind(kind), t.hashes[token], float64(w.similarity), float64(w.evidence)})
 			}
 		}

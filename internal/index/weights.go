@@ -22,9 +22,9 @@ type sampleTotals struct {
 // weights are what a token adds to the totals of a sample that holds it.
 type weights struct{ similarity, evidence float32 }
 
-// weightsOf weighs a token that some number of classes hold. If that is one, holders are its samples.
+// weightsOf weighs a token that some number of classes hold. If that is one, it is owner, and holders counts its samples.
 // Model files do not store weights, so this is part of their format.
-func (t *table) weightsOf(token, classes int, holders []uint32, samples []Sample) weights {
+func (t *table) weightsOf(token, classes, holders, owner int) weights {
 	if classes > maxClasses {
 		return weights{}
 	}
@@ -33,7 +33,7 @@ func (t *table) weightsOf(token, classes int, holders []uint32, samples []Sample
 	}
 	w := weights{similarity: 1 / float32(classes*classes)}
 	if classes == 1 && t.flags[token]&commonplaceFlag == 0 {
-		w.evidence = t.persistence(t.hashes[token], len(holders), samples[holders[0]].Class)
+		w.evidence = t.persistence(t.hashes[token], holders, owner)
 	}
 	return w
 }
@@ -76,7 +76,7 @@ func (t *table) weigh(samples []Sample, classes int) {
 			}
 		}
 		t.classes[token] = uint8(min(count, math.MaxUint8))
-		w := t.weightsOf(token, count, holders, samples)
+		w := t.weightsOf(token, count, len(holders), int(classOf[holders[0]]))
 		for _, holder := range holders {
 			totals := &t.samples[holder]
 			totals.count++
