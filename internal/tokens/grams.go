@@ -10,7 +10,7 @@ const (
 	// gramFactor is odd, so no two grams have the same hash.
 	gramFactor = 0x9E3779B1
 	// gramSlack is the room that smallGrams needs beyond a place for every gram.
-	gramSlack = 8
+	gramSlack = 16
 )
 
 // gramHash returns the hash of the gram that p starts with.

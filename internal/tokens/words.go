@@ -75,32 +75,21 @@ func (f *wordFinder) find(w *window) {
 	}
 	f.wide.letters[windowBlocks] = f.ascii.letters[windowBlocks] & (f.zeros[windowBlocks] >> 1)
 
-	f.follow(w, &f.ascii, 1, f.listStarts(f.ascii.markASCIIStarts(&f.marks)))
-	f.follow(w, &f.wide, 2, f.listStarts(f.wide.markWideStarts(&f.marks)))
+	f.follow(w, &f.ascii, 1, f.listStarts(markStarts(&f.ascii, 1, &f.marks)))
+	f.follow(w, &f.wide, 2, f.listStarts(markStarts(&f.wide, 2, &f.marks)))
 }
 
-// ahead returns the mask of the bytes that lie n after those of a block.
-func ahead(mask, next uint64, n uint) uint64 { return mask>>n | next<<(blockSize-n) }
+// ahead returns the mask of the bytes that lie n after those of a block, for n from 1 to 63.
+func ahead(mask, next uint64, n uint) uint64 { return mask>>(n%blockSize) | next<<(-n%blockSize) }
 
-// markASCIIStarts marks where the window's ASCII words start: at five letters that do not follow a letter.
+// markStartsPortable marks where the window's words start: at five letters, each stride bytes long, that do not follow a letter.
 // It returns a bit for each block that has a start.
-func (e *encoding) markASCIIStarts(starts *masks) (blocks uint64) {
+func markStartsPortable(e *encoding, stride uint, starts *masks) (blocks uint64) {
 	before := e.before
 	for i := range windowBlocks {
 		m, next := e.letters[i], e.letters[i+1]
-		starts[i] = m &^ (m<<1 | before>>63) & ahead(m, next, 1) & ahead(m, next, 2) & ahead(m, next, 3) & ahead(m, next, 4)
-		blocks = blocks>>1 | uint64(count(starts[i] != 0))<<63
-		before = m
-	}
-	return blocks
-}
-
-// markWideStarts is markASCIIStarts for letters of two bytes. It is a loop of its own so that the shifts are constants.
-func (e *encoding) markWideStarts(starts *masks) (blocks uint64) {
-	before := e.before
-	for i := range windowBlocks {
-		m, next := e.letters[i], e.letters[i+1]
-		starts[i] = m &^ (m<<2 | before>>62) & ahead(m, next, 2) & ahead(m, next, 4) & ahead(m, next, 6) & ahead(m, next, 8)
+		first := m &^ ahead(before, m, blockSize-stride)
+		starts[i] = first & ahead(m, next, stride) & ahead(m, next, 2*stride) & ahead(m, next, 3*stride) & ahead(m, next, 4*stride)
 		blocks = blocks>>1 | uint64(count(starts[i] != 0))<<63
 		before = m
 	}

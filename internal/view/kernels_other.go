@@ -13,3 +13,5 @@ func sumColumns([]run, []byte, int) (done int) { return 0 }
 func weighRuns(_ []uint64, _ []run, _, _ uint64) (done int) { return 0 }
 
 func (r *resizer) resizeBandVectors(*[bandRows * PlotSide]byte, int) (done bool) { return false }
+
+func squaredDistanceInVectors(_, _ []float32, _ float32) (sum float32, done int) { return 0, 0 }

@@ -2,7 +2,10 @@
 
 package view
 
-import "simd/archsimd"
+import (
+	"math/bits"
+	"simd/archsimd"
+)
 
 // Increments of one counter wait on each other, so pairs are first counted in tallies: two for each cell,
 // taken in turn, and one for each lane of a vector for cell 0, the commonest by far.
@@ -11,8 +14,11 @@ const (
 	tableLength = PairsSize + vectorLanes
 )
 
-// pairTallies has a place for any 16-bit index, which spares the bounds checks. Only the first two tables are touched.
-type pairTallies [1 << 16]uint32
+type pairTallies struct {
+	// tallies has a place for any 16-bit index, which spares the bounds checks. Only the first two tables are touched.
+	tallies [1 << 16]uint32
+	places  [tallyBatch]uint16
+}
 
 var laneTables, laneZeros = func() (tables, zeros [vectorLanes]uint16) {
 	for lane := range uint16(vectorLanes) {
@@ -22,17 +28,22 @@ var laneTables, laneZeros = func() (tables, zeros [vectorLanes]uint16) {
 	return tables, zeros
 }()
 
-const tallyBatch = 1024
+const tallyBatch = 2048
 
 // addVectors counts the pairs that start before rest, in at most a chunk. It leaves the tallies empty.
-func (c *pairCounts) addVectors(p []byte, t *pairTallies) (rest []byte) {
+func (c *pairCounts) addVectors(p []byte, scratch *pairTallies) (rest []byte) {
 	if !archsimd.X86.AVX2() {
 		return p
 	}
-	var places [tallyBatch]uint16
+	find := c.findTalliesAVX2
+	if archsimd.X86.AVX512VBMI2() {
+		find = c.findTalliesAVX512
+	}
+	places, t := &scratch.places, &scratch.tallies
 	for ; len(p) > tallyBatch; p = p[tallyBatch:] {
-		n := c.findTalliesAVX2(&places, (*[tallyBatch + 1]byte)(p))
-		for todo := places[:n]; len(todo) >= 8; todo = todo[8:] {
+		n := find(places, (*[tallyBatch + 1]byte)(p))
+		todo := places[:n]
+		for ; len(todo) >= 8; todo = todo[8:] {
 			t[todo[0]]++
 			t[todo[1]]++
 			t[todo[2]]++
@@ -41,6 +52,9 @@ func (c *pairCounts) addVectors(p []byte, t *pairTallies) (rest []byte) {
 			t[todo[5]]++
 			t[todo[6]]++
 			t[todo[7]]++
+		}
+		for _, place := range todo {
+			t[place]++
 		}
 	}
 	for cell := range c {
@@ -74,6 +88,36 @@ func (c *pairCounts) findTalliesAVX2(places *[tallyBatch]uint16, p *[tallyBatch 
 		n += 32
 	}
 	archsimd.ClearAVXUpperBits()
+	return n
+}
+
+// findTalliesAVX512 is findTalliesAVX2 for any number of tallies. It counts cell 0 itself too.
+//
+//go:noinline
+func (c *pairCounts) findTalliesAVX512(places *[tallyBatch]uint16, p *[tallyBatch + 1]byte) (n int) {
+	topBits := archsimd.BroadcastUint8x64(0xfc)
+	zero := archsimd.BroadcastUint16x32(0)
+	tables := archsimd.BroadcastUint32x16(tableLength << 16).AsUint16x32()
+	counted := 0
+	for at := 0; at < tallyBatch; at += 64 {
+		even := archsimd.LoadUint8x64(p[at:][:64]).And(topBits)
+		odd := archsimd.LoadUint8x64(p[at+1:][:64]).And(topBits)
+		if even.Equal(odd).ToBits() == 1<<64-1 {
+			c[Cell(p[at], p[at])] += 64
+			counted += 64
+			continue
+		}
+		a, b := even.AsUint16x32(), odd.AsUint16x32()
+		a = a.ShiftAllLeft(8).ShiftAllRight(4).Or(a.ShiftAllRight(10))
+		b = b.ShiftAllLeft(8).ShiftAllRight(4).Or(b.ShiftAllRight(10))
+		keepA, keepB := a.NotEqual(zero), b.NotEqual(zero)
+		a.Compress(keepA).Add(tables).Store(places[n:])
+		n += bits.OnesCount32(keepA.ToBits())
+		b.Compress(keepB).Add(tables).Store(places[n:])
+		n += bits.OnesCount32(keepB.ToBits())
+	}
+	archsimd.ClearAVXUpperBits()
+	c[0] += int64(tallyBatch - counted - n)
 	return n
 }
 

@@ -51,8 +51,8 @@ func Mix(x uint64) uint64 {
 // SquaredDistance returns the squared Euclidean distance between two vectors,
 // or any value above limit once it is known to be that far.
 func SquaredDistance(a, b []float32, limit float32) float32 {
-	var sum float32
-	for ; len(a) >= 8 && len(b) >= 8 && sum <= limit; a, b = a[8:], b[8:] {
+	sum, done := squaredDistanceInVectors(a, b, limit)
+	for a, b = a[done:], b[done:]; len(a) >= 8 && len(b) >= 8 && sum <= limit; a, b = a[8:], b[8:] {
 		d0, d1, d2, d3 := a[0]-b[0], a[1]-b[1], a[2]-b[2], a[3]-b[3]
 		d4, d5, d6, d7 := a[4]-b[4], a[5]-b[5], a[6]-b[6], a[7]-b[7]
 		sum += (d0*d0 + d1*d1 + (d2*d2 + d3*d3)) + (d4*d4 + d5*d5 + (d6*d6 + d7*d7))
