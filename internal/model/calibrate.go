@@ -72,11 +72,35 @@ func (e *Ensemble) Calibrate(classes []Class, embeddings [][][]float32, held Lab
 
 // temperedLoss is the log loss against targets that are right n+1 times in n+2,
 // so that a perfect score on a few samples does not turn into certainty.
-func temperedLoss(votes [][]float64, truth []int, temperature float64) (sum float64) {
-	doubt := 1 / float64(len(truth)+2)
+func temperedLoss(votes [][]float64, truth []int, temperature float64) float64 {
+	return lossAt(logRatios(votes, truth), temperature)
+}
+
+// logRatios returns, for each vote, the log of each wrong class's probability over the right one's.
+func logRatios(votes [][]float64, truth []int) [][]float64 {
+	ratios := make([][]float64, len(votes))
 	for i, vote := range votes {
-		odds := LogOdds(Temper(vote, temperature), truth[i])
-		sum += (1-doubt)*math.Log1p(math.Exp(-odds)) + doubt*math.Log1p(math.Exp(odds))
+		right := math.Log(max(vote[truth[i]], 1e-300))
+		ratios[i] = make([]float64, 0, len(vote)-1)
+		for class, p := range vote {
+			if class != truth[i] {
+				ratios[i] = append(ratios[i], math.Log(max(p, 1e-300))-right)
+			}
+		}
+	}
+	return ratios
+}
+
+// lossAt is temperedLoss, given the votes' logRatios.
+func lossAt(ratios [][]float64, temperature float64) (sum float64) {
+	doubt := 1 / float64(len(ratios)+2)
+	for _, wrong := range ratios {
+		against := 0.0 // the odds against the right class
+		for _, ratio := range wrong {
+			against += math.Exp(ratio / temperature)
+		}
+		against = min(max(against, 1e-300), 1e300)
+		sum += (1-doubt)*math.Log1p(against) + doubt*math.Log1p(1/against)
 	}
 	return sum
 }
@@ -87,7 +111,8 @@ func fitTemperature(votes [][]float64, truth []int) float64 {
 	if stride := len(votes) / enough; stride > 1 {
 		votes, truth = everyNth(votes, stride), everyNth(truth, stride)
 	}
-	loss := func(logT float64) float64 { return temperedLoss(votes, truth, math.Exp(logT)) }
+	ratios := logRatios(votes, truth)
+	loss := func(logT float64) float64 { return lossAt(ratios, math.Exp(logT)) }
 	low, high := math.Log(minTemperature), math.Log(maxTemperature)
 	for range 30 {
 		if a, b := (2*low+high)/3, (low+2*high)/3; loss(a) < loss(b) {

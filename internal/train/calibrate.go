@@ -6,6 +6,7 @@ import (
 
 	"github.com/malkin-project/malkin/internal/evaluate"
 	"github.com/malkin-project/malkin/internal/model"
+	"github.com/malkin-project/malkin/internal/view"
 )
 
 func (r *run) examine(ctx context.Context, e *model.Ensemble, samples []int, task string) ([]model.Evidence, error) {
@@ -15,6 +16,23 @@ func (r *run) examine(ctx context.Context, e *model.Ensemble, samples []int, tas
 	}
 	defer panel.Close()
 	return evaluate.Each(ctx, r.set, samples, panel.Examine, func(done int) { r.Progress.Step(task, done, len(samples)) })
+}
+
+// embed is examine for the embeddings alone. The rest of the evidence is as large as there are classes.
+func (r *run) embed(ctx context.Context, e *model.Ensemble, samples []int) ([][]float32, error) {
+	panel, err := e.Open(r.engine)
+	if err != nil {
+		return nil, err
+	}
+	defer panel.Close()
+	embed := func(views []*view.Views) (embeddings [][]float32, err error) {
+		all, err := panel.Examine(views)
+		for _, evidence := range all {
+			embeddings = append(embeddings, evidence.Embedding)
+		}
+		return embeddings, err
+	}
+	return evaluate.Each(ctx, r.set, samples, embed, func(done int) { r.Progress.Step("choosing prototypes", done, len(samples)) })
 }
 
 // heldOut returns the samples to calibrate on.
@@ -38,11 +56,15 @@ func (r *run) calibrate(ctx context.Context, e *model.Ensemble, weights []float6
 		counts[r.labels[sample]]++
 		return counts[r.labels[sample]] > maxCandidates // the set is in the order of its digests, which is random
 	})
-	evidence, err := r.examine(ctx, e, slices.Concat(candidates, r.heldOut()), "calibrating")
+	own, err := r.embed(ctx, e, candidates)
 	if err != nil {
 		return err
 	}
-	held := model.Labelled{Evidence: evidence[len(candidates):], Truth: r.truth(r.heldOut())}
+	evidence, err := r.examine(ctx, e, r.heldOut(), "calibrating")
+	if err != nil {
+		return err
+	}
+	held := model.Labelled{Evidence: evidence, Truth: r.truth(r.heldOut())}
 	if weights == nil {
 		e.SearchWeights(held.Evidence, held.Truth)
 	} else {
@@ -56,7 +78,7 @@ func (r *run) calibrate(ctx context.Context, e *model.Ensemble, weights []float6
 	}
 	embeddings = append(embeddings, make([][][]float32, len(r.classes)-len(embeddings))...)
 	for i, sample := range candidates {
-		embeddings[r.labels[sample]] = append(embeddings[r.labels[sample]], evidence[i].Embedding)
+		embeddings[r.labels[sample]] = append(embeddings[r.labels[sample]], own[i])
 	}
 	e.Calibrate(r.classes, embeddings, held, r.Rejection)
 	return nil
