@@ -45,6 +45,15 @@ func (p *Panel) Close() {
 	}
 }
 
+// CoreBatch is the [network.Runner.CoreBatch] of all the members, or 1 if they differ.
+func (p *Panel) CoreBatch() int {
+	size := p.Runners[0].CoreBatch()
+	if slices.ContainsFunc(p.Runners, func(r *network.Runner) bool { return r.CoreBatch() != size }) {
+		return 1
+	}
+	return size
+}
+
 // Predict runs every member on the samples. The evidence has no embeddings.
 func (p *Panel) Predict(samples []*network.Sample) ([]Evidence, error) {
 	all := make([]Evidence, len(samples))

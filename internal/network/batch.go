@@ -34,8 +34,8 @@ var unitPixel = func() (table [256]float32) {
 func (s *Sample) Set(v *view.Views) {
 	scale := func(dst []float32, src []byte) []float32 {
 		dst = slices.Grow(dst[:0], len(src))[:len(src)]
-		for i, p := range src {
-			dst[i] = unitPixel[p]
+		for i := scaleInVectors(dst, src); i < len(src); i++ {
+			dst[i] = unitPixel[src[i]]
 		}
 		return dst
 	}

@@ -21,18 +21,25 @@ func padding(n int) [][2]int { return [][2]int{{n, n}, {n, n}} }
 // convNorm is a square convolution with "same" padding, and then the batch norm of another scope.
 func (s Scope) convNorm(norm Scope, x *Node, out, size, stride int) *Node {
 	conv := s.convolution(x, size, stride)
-	kernel := func(s Scope) *Node {
-		return s.param("weight", normal(math.Sqrt(2/float64(out*size*size))), out, dim(x, 3), size, size)
-	}
 	if s.Update != nil {
-		return norm.batchNorm(conv.apply(conv.arrange(kernel(s))))
+		return norm.batchNorm(conv.apply(conv.arrange(s.kernel(out, dim(x, 3), size))))
 	}
 	folded := s.once(func(g *Graph) []*Node {
-		k := kernel(s.on(g))
-		scale, shift := norm.on(g).runningNorm(out)
-		return []*Node{conv.arrange(Mul(k, Reshape(scale, out, 1, 1, 1))), Reshape(shift, 1, 1, 1, out)}
+		kernel, shift := s.on(g).normedKernel(norm.on(g), out, dim(x, 3), size)
+		return []*Node{conv.arrange(kernel), shift}
 	})
 	return Add(conv.apply(folded[0]), folded[1])
+}
+
+func (s Scope) kernel(out, in, size int) *Node {
+	return s.param("weight", normal(math.Sqrt(2/float64(out*size*size))), out, in, size, size)
+}
+
+// normedKernel returns a kernel scaled by the batch norm that follows it, and what that then adds.
+func (s Scope) normedKernel(norm Scope, out, in, size int) (kernel, shift *Node) {
+	kernel = s.kernel(out, in, size)
+	scale, shift := norm.runningNorm(out)
+	return Mul(kernel, Reshape(scale, out, 1, 1, 1)), Reshape(shift, 1, 1, 1, out)
 }
 
 // A convolution of some image arranges a kernel, which for a trained network is done once, and applies the outcome.

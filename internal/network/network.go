@@ -73,6 +73,8 @@ type Arch struct {
 	Bands bool
 	// Batch is the batch size at which inference on a CPU is fastest.
 	Batch int
+	// CoreBatch is the same for a caller with one core, where more than one sample is faster.
+	CoreBatch int
 }
 
 // Names of the architectures.
@@ -88,7 +90,7 @@ const (
 
 // Archs holds every architecture by name.
 var Archs = map[string]Arch{
-	Triview:  {forward: triview, Classifier: "fc", Bands: true, Batch: 16},
+	Triview:  {forward: triview, Classifier: "fc", Bands: true, Batch: 16, CoreBatch: 8},
 	Raw:      {forward: rawResNet, Classifier: "fc", Timm: "resnet18", Batch: 8},
 	Wavelet:  {forward: waveletResNet, Classifier: "fc", Timm: "resnet18", Bands: true, Batch: 16},
 	ViT:      {forward: vit, Classifier: "head", Timm: "vit_tiny_patch16_224", Pretrained: "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k", Bands: true, Batch: 16},

@@ -8,6 +8,7 @@ import (
 	"github.com/gomlx/gomlx/core/graph"
 
 	kit "github.com/malkin-project/malkin/internal/testkit"
+	"github.com/malkin-project/malkin/internal/view"
 )
 
 func TestParameterCountsAreThePapers(t *testing.T) {
@@ -40,8 +41,32 @@ func TestABatchGivesWhatEachSampleGivesAlone(t *testing.T) {
 	spec := Spec{Arch: Triview, Classes: 5, AllViews: true, Wavelet: "haar", Levels: 1}
 	r, samples := kit.Must(NewRunner(cpu, spec, referenceWeights(spec))), referenceSamples()
 	alone := kit.Must(r.Predict(samples))
-	for i, p := range kit.Must(r.Predict(slices.Repeat(samples, 13))) {
-		kit.Close(t, "logits", p.Logits, alone[i%2].Logits, 1e-5)
+	for _, copies := range []int{13, r.CoreBatch() / len(samples)} {
+		for i, p := range kit.Must(r.Predict(slices.Repeat(samples, copies))) {
+			kit.Close(t, "logits", p.Logits, alone[i%2].Logits, 1e-5)
+		}
+	}
+}
+
+func TestBandsFoldedIntoTheFirstConvolutionChangeNothing(t *testing.T) {
+	spec := Spec{Arch: Triview, Classes: 5, Wavelet: "haar", Levels: 1}
+	w, batch := referenceWeights(spec), spec.NewBatch(2)
+	batch.Fill(referenceSamples())
+	firstStage := func(constant bool) []float32 {
+		return FromEngine(kit.Must(graph.CallOnce(cpu.Backend, func(plot *graph.Node) *graph.Node {
+			param := func(g *graph.Graph, p Param) *graph.Node { return graph.ConstTensor(g, w[p.Name].ToEngine()) }
+			return spec.Forward(&Binding{Param: param, Constant: constant}, Input{Plot: plot}).Stages[0].Node
+		}, batch[0]))).Data
+	}
+	kit.Close(t, "the first stage", firstStage(true), firstStage(false), 1e-5)
+}
+
+func TestEveryPixelIsScaledExactly(t *testing.T) {
+	pixels := kit.Bytes("pixels", 4099)
+	for i, got := range NewSample(&view.Views{Plot: pixels}).Plot {
+		if got != float32(pixels[i])/255 {
+			t.Fatalf("pixel %d, of value %d, became %v", i, pixels[i], got)
+		}
 	}
 }
 

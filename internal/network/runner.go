@@ -44,6 +44,8 @@ type Runner struct {
 	binding Binding
 	// Each has a program for one sample and one for a batch, which is compiled when first called.
 	predict, gradients [2]*program
+	// onCore is predict for [Runner.CoreBatch] samples.
+	onCore *program
 
 	layout sync.Once // names the outputs when the first graph is built
 	aux    []string
@@ -89,7 +91,12 @@ func newRunner(e engine.Engine, alone compute.Backend, spec Spec, store *model.S
 	if e.GPU {
 		batch = 32
 	}
+	coreBatch := 1
+	if b.Constant {
+		coreBatch = max(1, Archs[spec.Arch].CoreBatch)
+	}
 	return r, engine.Guard(func() {
+		r.onCore = &program{Exec: model.MustNewExec(alone, store, r.predictGraph), size: coreBatch}
 		r.predict[0] = &program{Exec: model.MustNewExec(alone, store, r.predictGraph), size: 1}
 		r.predict[1] = &program{Exec: model.MustNewExec(e.Backend, store, r.predictGraph), size: batch}
 		for i, size := range []int{1, batch} {
@@ -98,8 +105,12 @@ func newRunner(e engine.Engine, alone compute.Backend, spec Spec, store *model.S
 	})
 }
 
+// CoreBatch is the best number of samples to predict at once, for a caller that keeps the other cores busy itself.
+func (r *Runner) CoreBatch() int { return r.onCore.size }
+
 // Close frees the compiled graphs.
 func (r *Runner) Close() {
+	r.onCore.Finalize()
 	for i := range r.predict {
 		r.predict[i].Finalize()
 		r.gradients[i].Finalize()
@@ -193,7 +204,11 @@ func (r *Runner) run(programs [2]*program, samples []*Sample, perSample [][]floa
 // Predict runs the network on samples.
 func (r *Runner) Predict(samples []*Sample) ([]Prediction, error) {
 	predictions := make([]Prediction, len(samples))
-	return predictions, r.run(r.predict, samples, nil, func(i, row int, outputs []Tensor) {
+	programs := r.predict
+	if len(samples) == r.CoreBatch() {
+		programs[1] = r.onCore
+	}
+	return predictions, r.run(programs, samples, nil, func(i, row int, outputs []Tensor) {
 		p := Prediction{Logits: outputs[0].Row(row), Features: outputs[1].Row(row)}
 		for j, name := range r.aux {
 			p.Aux = append(p.Aux, AuxLogits{name, outputs[2+j].Row(row)})

@@ -7,16 +7,14 @@ import (
 
 // triview is Malkin's own small network: one short branch for each view, and a classifier over all three.
 func triview(s Scope, spec Spec, in Input) (out Output) {
-	x := spec.bands(in.Plot)
 	widths := []int{16, 32, 64, 96, 128}
 	if spec.AllViews || spec.Narrow { // beside the other views, a wider branch costs time and adds nothing
 		widths = []int{16, 16, 32, 32, 32}
 	}
-	for i, width := range widths {
-		x = relu(s.In("plot", i, "conv").convNorm(s.In("plot", i, "bn"), x, width, 3, 2))
-		if i > 0 {
-			out.Stages = append(out.Stages, Stage{Node: x})
-		}
+	x := relu(s.In("plot", 0, "conv").bandsConvNorm(s.In("plot", 0, "bn"), spec, in.Plot, widths[0]))
+	for i := 1; i < len(widths); i++ {
+		x = relu(s.In("plot", i, "conv").convNorm(s.In("plot", i, "bn"), x, widths[i], 3, 2))
+		out.Stages = append(out.Stages, Stage{Node: x})
 	}
 	// Height is position in the file and is kept; width is only position in a row.
 	b, h, _, c := dims4(x)

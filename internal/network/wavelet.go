@@ -62,3 +62,26 @@ func (spec Spec) bands(plot *Node) *Node {
 	}
 	return Concatenate(all, 3)
 }
+
+// bandsConvNorm is a 3×3 convNorm at a stride of 2 on the plot's bands.
+//
+// Haar bands are sums within blocks of 2×2 pixels, so with trained weights the whole is one 6×6
+// convolution of the plot at a stride of 4. It gives two pixels at a time, to fill the CPU's vectors.
+func (s Scope) bandsConvNorm(norm Scope, spec Spec, plot *Node, out int) *Node {
+	if !s.Constant || s.Gradients || spec.Wavelet != "haar" || spec.Levels != 1 {
+		return s.convNorm(norm, spec.bands(plot), out, 3, 2)
+	}
+	folded := s.once(func(g *Graph) []*Node {
+		kernel, shift := s.on(g).normedKernel(norm.on(g), out, 4, 3)
+		// [pixel of a block, band]
+		haar := Reshape(subBands(Reshape(DiagonalWithValue(Const(g, float32(1)), 4), 4, 2, 2, 1), spec.Wavelet), 4, 4)
+		kernel = Reshape(Einsum("obyx,pb->yxpo", kernel, haar), 3, 3, 2, 2, out)
+		kernel = Reshape(TransposeAllAxes(kernel, 0, 2, 1, 3, 4), 6, 6, 1, out)
+		gap := ConstTensor(g, zeros(6, 4, 1, out))
+		left, right := Concatenate([]*Node{kernel, gap}, 1), Concatenate([]*Node{gap, kernel}, 1)
+		return []*Node{Concatenate([]*Node{left, right}, 3), shift}
+	})
+	x := ConvGeneral(centred(plot), folded[0], nhwc, []int{4, 8}, [][2]int{{2, 0}, {2, 0}}, nil, nil, 1, 1)
+	b, side, _, _ := dims4(x)
+	return Add(Reshape(x, b, side, side, out), folded[1])
+}

@@ -32,15 +32,15 @@ func (s *Scanner) Files(ctx context.Context, source intake.Source, yield func(An
 	if err := s.Classifier.CheckFiles(); err != nil {
 		return err
 	}
-	type scored struct {
-		score *result.Result
-		depth int
-	}
-	score := func(ctx context.Context, f *intake.File) scored { return scored{s.File(ctx, f), f.Depth} }
 	d := decider{allowed: s.Allowed}
-	return intake.Map(ctx, source, score, func(file scored) error {
-		return yield(d.decide(file.score, file.depth))
-	})
+	emit := func(file *examined) error { return yield(d.decide(file.Result, file.depth)) }
+	if size := s.batchSize(); size > 1 {
+		return s.inBatches(ctx, source, size, emit)
+	}
+	score := func(ctx context.Context, f *intake.File) *examined {
+		return &examined{Result: s.File(ctx, f), depth: f.Depth}
+	}
+	return intake.Map(ctx, source, score, emit)
 }
 
 // begin starts a result with what the walk found out.
@@ -54,33 +54,57 @@ func begin(f *intake.File) *result.Result {
 
 // File scores one file's bytes. The result has no action yet.
 func (s *Scanner) File(ctx context.Context, f *intake.File) *result.Result {
-	r := begin(f)
-	if !f.Readable() {
-		return r
+	file := s.examine(ctx, f)
+	s.score(file)
+	if s.Annotate != nil && file.Family != nil {
+		s.Annotate(ctx, f, file.Result)
 	}
-	if err := s.classify(ctx, f, r); err != nil {
-		r.Fail(intake.StatusOf(err), err)
-	}
-	return r
+	return file.Result
 }
 
-func (s *Scanner) classify(ctx context.Context, f *intake.File, r *result.Result) (err error) {
+// An examined file has been read, and needs its bytes no more.
+type examined struct {
+	*result.Result
+	depth int
+	// views is set while the file waits for its score.
+	views *view.Views
+	// wrapper is the file's kind of container, if the verdicts are on its members.
+	wrapper string
+}
+
+func (s *Scanner) examine(ctx context.Context, f *intake.File) *examined {
+	file := &examined{Result: begin(f), depth: f.Depth}
+	if !f.Readable() {
+		return file
+	}
+	// Compressed data looks like any packed family. A package, such as an APK, may be what a model was trained on.
+	if !f.Package {
+		file.wrapper = f.Container
+	}
+	var err error
+	if file.views, err = s.read(ctx, f, file.Result); err != nil {
+		file.Fail(intake.StatusOf(err), err)
+	}
+	return file
+}
+
+// read adds a file's hashes, facts and warnings to its result. It returns its views, unless it is not to be classified.
+func (s *Scanner) read(ctx context.Context, f *intake.File, r *result.Result) (v *view.Views, err error) {
 	data := f.Reader(ctx)
 	tee, depth, addHashes := io.Discard, facts.Glance, func(*result.Facts) {}
 	if s.Facts {
 		tee, addHashes = facts.Hashes(f.Size)
 		depth = facts.Structure
 	}
-	var v *view.Views
 	var sum [sha256.Size]byte
 	if r.Status == result.OK || r.Status == result.Partial {
 		v, err = s.readViews(data, tee)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		sum = v.SHA256
 	} else if sum, err = hashFile(data, tee); err != nil {
-		return err
+		return nil, err
 	}
 	r.SHA256 = hex.EncodeToString(sum[:])
 	report := facts.Read(data, f.Start, depth)
@@ -89,28 +113,40 @@ func (s *Scanner) classify(ctx context.Context, f *intake.File, r *result.Result
 		r.Facts = &report.Facts
 		addHashes(r.Facts)
 	}
-	if v == nil {
-		return nil
-	}
-	if view.LooksRendered(f.Start) {
+	if v != nil && view.LooksRendered(f.Start) {
 		r.Warnings = append(r.Warnings, "it is a grey image, scanned as bytes: if it is a rendered view of a sample, use --input views")
 	}
-	scores, err := s.Classifier.Score(v)
-	if err != nil {
-		return err
+	return v, nil
+}
+
+// score gives a verdict to each of the files that waits for one.
+func (s *Scanner) score(files ...*examined) {
+	var waiting []*examined
+	var views []*view.Views
+	for _, file := range files {
+		if file.views != nil {
+			waiting = append(waiting, file)
+			views = append(views, file.views)
+			file.views = nil
+		}
 	}
-	s.Classifier.Describe(r, &scores[0])
-	// Compressed data looks like any packed family. A package, such as an APK, may be what a model was trained on.
-	if f.Container != "" && !f.Package {
-		r.Family.Withhold("it is a " + f.Container + " container, so the verdicts are on its members")
+	if len(views) == 0 {
+		return
 	}
-	if s.Observe != nil {
-		s.Observe(r, &scores[0])
+	scores, err := s.Classifier.Score(views...)
+	for i, file := range waiting {
+		if err != nil {
+			file.Fail(intake.StatusOf(err), err)
+			continue
+		}
+		s.Classifier.Describe(file.Result, &scores[i])
+		if file.wrapper != "" {
+			file.Family.Withhold("it is a " + file.wrapper + " container, so the verdicts are on its members")
+		}
+		if s.Observe != nil {
+			s.Observe(file.Result, &scores[i])
+		}
 	}
-	if s.Annotate != nil {
-		s.Annotate(ctx, f, r)
-	}
-	return nil
 }
 
 // readsTokens reports whether a model's scores depend on a sample's tokens.
