@@ -1,27 +1,47 @@
 """Time every command on small and large inputs, to show what grows faster than its input. Run it with `make bench-scaling`."""
 
 import argparse
+import csv
 import os
 import random
 import re
+import string
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from programs import MALKIN, Argument, real_programs
 
 SIZES = {"4 KB": 4 << 10, "1 MB": 1 << 20, "100 MB": 100 << 20, "1 GB": 1 << 30}
 
 
-def measure(*command: Argument) -> str:
-    """Return a process's time and peak memory. GNU time starts it, as a child of this process would inherit its peak."""
+class Run(NamedTuple):
+    """What a process took, and what it printed."""
+
+    seconds: float
+    cpu_seconds: float
+    peak_mb: int
+    output: str
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.cpu_seconds:.2f} s of CPU, {self.peak_mb} MB"
+
+
+def run(*command: Argument) -> Run:
+    """GNU time starts the process, as a child of this one would inherit its peak memory."""
     start = time.perf_counter()
-    done = subprocess.run(["time", "-f", "%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=False)
+    done = subprocess.run(["time", "-f", "%U %S %M", *command], capture_output=True, text=True, check=False)
     if done.returncode > 1:
         sys.exit(f"{command} failed: {done.stderr[-2000:]}")
-    return f"{time.perf_counter() - start:.2f} s, {int(done.stderr.split()[-1]) // 1000} MB"
+    user, system, peak_kb = done.stderr.split()[-3:]
+    return Run(time.perf_counter() - start, float(user) + float(system), int(peak_kb) // 1000, done.stdout)
+
+
+def measure(*command: Argument) -> str:
+    return str(run(*command))
 
 
 def table(columns: dict[str, dict[str, str]]) -> None:
@@ -82,11 +102,67 @@ def on_a_set(work: Path, programs: list[Path], n: int) -> dict[str, str]:
     }
 
 
+def made_up_words(source: random.Random, n: int) -> list[bytes]:
+    return ["".join(source.choices(string.ascii_letters, k=9)).encode() for _ in range(n)]
+
+
+def write_families(folder: Path, families: range, each: int) -> Path:
+    """Write made-up samples of 8 to 16 KB: noise around their family's 2 KB block, 30 of its 40 words, and 10 of their own."""
+    for family in families:
+        source = random.Random(family)
+        block, words = source.randbytes(2048), made_up_words(source, 40)
+        (folder / f"family{family}").mkdir(parents=True)
+        for i in range(each):
+            text = b"\0".join([b"", *random.sample(words, 30), *made_up_words(random.Random(random.random()), 10), b""])
+            noise = random.randbytes(random.randint(8 << 10, 16 << 10) - len(block) - len(text))
+            cut = random.randrange(len(noise))
+            (folder / f"family{family}" / str(i)).write_bytes(noise[:cut] + block + text + noise[cut:])
+    return folder
+
+
+def in_use(model: Path, variants: Path, strangers: Path) -> dict[str, str]:
+    """Time opening a model and its verdicts, and count those that are right."""
+    scan: list[Argument] = [MALKIN, "scan", "--format", "csv", "--model", model]
+    one = run(*scan, variants / "family0" / "0")
+    many = run(*scan, variants)
+    rows = list(csv.DictReader(many.output.splitlines()))
+    right = sum(row["verdict"] == Path(row["path"]).parent.name for row in rows)
+    others = [row["verdict"] for row in csv.DictReader(run(*scan, strangers).output.splitlines())]
+    return {
+        "model file": f"{model.stat().st_size / 1e6:.0f} MB",
+        "open, and scan one file": str(one),
+        "scan new variants": str(many),
+        "each verdict": f"{1000 * (many.cpu_seconds - one.cpu_seconds) / (len(rows) - 1):.2f} ms of CPU",
+        "new variants named right": f"{right} of {len(rows)}",
+        "strangers named": f"{len(others) - others.count('unknown')} of {len(others)}",
+    }
+
+
+def on_families(work: Path, _programs: list[Path], families: int) -> dict[str, str]:
+    """Make a model of families of 100 samples in both ways: by teaching a model of two other families, and by training."""
+    data = write_families(work / "known", range(families), 100)
+    variants = write_families(work / "variants", range(families), 5000 // families)
+    strangers = write_families(work / "strangers", range(families, families + 200), 1)
+    others = write_families(work / "others", range(families + 200, families + 202), 20)
+    run(MALKIN, "train", "--epochs", "1", others, "-o", work / "small.malkin")
+    ways: dict[str, list[Argument]] = {"teach": ["--model", work / "small.malkin"], "train": ["--epochs", "1"]}
+    figures = {}
+    for way, flags in ways.items():
+        model = work / f"{way}.malkin"
+        figures[way] = measure(MALKIN, way, *flags, data, "-o", model)
+        figures |= {f"{way}: {name}": figure for name, figure in in_use(model, variants, strangers).items()}
+    return figures
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["files", "sets"], help="files, sets or both")
+    parser.add_argument("parts", nargs="*", default=["files", "sets", "families"], help="which of files, sets and families to time")
     programs = real_programs(2000)
-    parts = {"files": (on_a_file, SIZES), "sets": (on_a_set, {"8,000 files": 8000, "80,000 files": 80_000})}
+    parts = {
+        "files": (on_a_file, SIZES),
+        "sets": (on_a_set, {"8,000 files": 8000, "80,000 files": 80_000}),
+        "families": (on_families, {"500 samples": 5, "10,000 samples": 100, "100,000 samples": 1000}),
+    }
     random.seed(1)
     for part in parser.parse_args().parts:
         timed, sizes = parts[part]
