@@ -3,7 +3,6 @@ package malkin
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"iter"
 	"time"
@@ -106,23 +105,12 @@ func (m *Model) ScanReader(ctx context.Context, name string, data io.ReaderAt, s
 	return m.results(ctx, intake.Bytes(name, data, size, o.walk()), o)
 }
 
-var errStopped = errors.New("the caller stopped")
-
 func (m *Model) results(ctx context.Context, source intake.Source, o *Options) iter.Seq2[*result.Result, error] {
-	return func(yield func(*result.Result, error) bool) {
+	return sequence(func(emit func(*result.Result) error) error {
 		s, err := m.scanner(o)
 		if err != nil {
-			yield(nil, err)
-			return
+			return err
 		}
-		err = s.Files(ctx, source, func(answer scan.Answer) error {
-			if !yield(answer.Result, nil) {
-				return errStopped
-			}
-			return nil
-		})
-		if err != nil && !errors.Is(err, errStopped) {
-			yield(nil, err)
-		}
-	}
+		return s.Files(ctx, source, func(answer scan.Answer) error { return emit(answer.Result) })
+	})
 }

@@ -109,6 +109,8 @@ type Options struct {
 	Apart bool
 	// Label, if set, is the label of every sample, whatever the layout. A path may then be a sample itself.
 	Label string
+	// KeepUnlabelled keeps the files that lie in no class folder, in a class with an empty name.
+	KeepUnlabelled bool
 	// TLSH computes that hash of each raw file, for the baseline of an evaluation.
 	TLSH     bool
 	Intake   intake.Options

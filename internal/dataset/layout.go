@@ -58,13 +58,17 @@ func (l *loader) fromTree(items []*item) error {
 			return nil
 		}
 		for _, t := range tables {
-			if t.err != nil {
+			if t.err != nil && !l.KeepUnlabelled {
 				return fmt.Errorf("%s: %w", t.name, t.err)
 			}
 		}
 	}
 	l.layout = "class folders"
-	if len(classes) == 0 {
+	if l.KeepUnlabelled {
+		l.layout = "labelled by folder, if at all"
+		classed = append(classed, loose...)
+		loose = nil
+	} else if len(classes) == 0 {
 		l.layout = "one class, named after the folder"
 		for _, f := range loose {
 			f.label = folderLabel(setName(l.path))

@@ -1,12 +1,9 @@
 package index
 
 import (
-	"bytes"
 	"cmp"
-	"math"
 	"slices"
 	"sort"
-	"sync"
 
 	"github.com/malkin-project/malkin/internal/tokens"
 )
@@ -45,92 +42,6 @@ type Query struct {
 	LeaveOut *int
 }
 
-const (
-	// evidencePrior is added to a sample's total evidence, so that a few tokens cannot make a large share.
-	evidencePrior = 3
-	// maxGramWeight is how many words a sample's grams can outweigh. Programs that
-	// link one library share many grams, so words decide wherever there are enough.
-	maxGramWeight = 10
-	// gramsAlone discounts the share of grams, where that is all the evidence there is.
-	gramsAlone = 0.35
-	// enoughTokens is how many of one kind a sample needs for that kind to count in full in its similarity.
-	enoughTokens = 16
-)
-
-// scratch is the memory of one query, which is as large as the index has samples.
-type scratch struct {
-	// shared is what the file has in common with each sample, and gained what a sample's totals grow by when a class is left out.
-	shared, gained [tokens.Kinds][]weights
-	// touched marks each group of samples in which one shares a token.
-	touched []byte
-	found   []int
-	hits    []hit
-}
-
-// groupSize is how many samples share a mark in scratch.touched.
-const groupSize = 8
-
-// A hit is a token that a file shares with the index.
-type hit struct {
-	token   int
-	holders []uint32
-	// classes is how many hold it, and firstClass is that of its first holder.
-	classes, firstClass int
-}
-
-type scratchPool struct{ sync.Pool }
-
-func (ix *Index) borrowScratch() *scratch {
-	if s, ok := ix.scratch.Get().(*scratch); ok {
-		return s
-	}
-	s := &scratch{touched: make([]byte, len(ix.Samples)/groupSize+1)}
-	for kind := range tokens.Kinds {
-		s.shared[kind] = make([]weights, len(ix.Samples))
-		s.gained[kind] = make([]weights, len(ix.Samples))
-	}
-	return s
-}
-
-// overlap is one sample's part of the scratch.
-type overlap struct{ shared, gained [tokens.Kinds]weights }
-
-// take returns a sample's overlap, and clears it for the next query.
-func (s *scratch) take(sample int) (o overlap) {
-	for kind := range tokens.Kinds {
-		o.shared[kind] = s.shared[kind][sample]
-		o.gained[kind] = s.gained[kind][sample]
-		s.shared[kind][sample] = weights{}
-		s.gained[kind][sample] = weights{}
-	}
-	return o
-}
-
-// sharers yields the samples that share any token, in ascending order, and clears their marks.
-func (s *scratch) sharers(yield func(int) bool) {
-	grams, words := s.shared[tokens.Grams], s.shared[tokens.Words]
-	for group := bytes.IndexByte(s.touched, 1); group >= 0; {
-		s.touched[group] = 0
-		for sample := group * groupSize; sample < min((group+1)*groupSize, len(grams)); sample++ {
-			if grams[sample].similarity+words[sample].similarity > 0 && !yield(sample) {
-				return
-			}
-		}
-		next := bytes.IndexByte(s.touched[group:], 1)
-		if next < 0 {
-			return
-		}
-		group += next
-	}
-}
-
-// queryKind is a file's side of the comparison, for one kind of token.
-type queryKind struct {
-	sketch tokens.Sketch
-	// known is the weight of its tokens that the index holds, and unknown the number of the others.
-	known, unknown float64
-}
-
 // Match compares a file with the known samples.
 func (ix *Index) Match(q Query) *Match {
 	s := ix.borrowScratch()
@@ -141,22 +52,34 @@ func (ix *Index) Match(q Query) *Match {
 	m := &Match{Classes: make([]ClassMatch, ix.classes)}
 	for sample := range s.sharers {
 		o := s.take(sample)
-		known, similarity, evidence := ix.compare(&file, sample, &o)
+		c := ix.compare(&file, sample, &o)
 		class := &m.Classes[ix.Samples[sample].Class]
-		class.Similarity = max(class.Similarity, known)
-		if evidence > class.Evidence {
-			class.Evidence = evidence
+		class.Similarity = max(class.Similarity, c.similarity)
+		if c.evidence > class.Evidence {
+			class.Evidence = c.evidence
 			class.Witness = sample
 		}
-		m.offer(Neighbour{Sample: sample, Similarity: similarity}, q.Neighbours)
+		var fileNorms [tokens.Kinds]float64
+		if !m.wouldList(c.cosine(fileNorms), q.Neighbours) {
+			continue
+		}
+		for kind, t := range ix.tables {
+			fileNorms[kind] = file[kind].weightUpTo(t.limits[sample])
+		}
+		m.offer(Neighbour{Sample: sample, Similarity: c.cosine(fileNorms)}, q.Neighbours)
 	}
 	ix.scratch.Put(s)
 	return m
 }
 
+// wouldList reports whether a similarity is enough to be among the nearest so far.
+func (m *Match) wouldList(similarity float64, limit int) bool {
+	return len(m.Nearest) < limit || limit > 0 && similarity > m.Nearest[limit-1].Similarity
+}
+
 // offer adds a neighbour, if it is among the nearest.
 func (m *Match) offer(n Neighbour, limit int) {
-	if len(m.Nearest) == limit && (limit == 0 || n.Similarity < m.Nearest[limit-1].Similarity) {
+	if !m.wouldList(n.Similarity, limit) {
 		return
 	}
 	at, _ := slices.BinarySearchFunc(m.Nearest, n, func(a, b Neighbour) int {
@@ -169,12 +92,12 @@ func (m *Match) offer(n Neighbour, limit int) {
 // accumulate adds each of a file's tokens of one kind to the samples that hold it.
 func (ix *Index) accumulate(s *scratch, kind tokens.Kind, q Query) queryKind {
 	t := ix.tables[kind]
-	file := queryKind{sketch: q.Tokens[kind], unknown: float64(len(q.Tokens[kind].Hashes))}
+	file := queryKind{sketch: q.Tokens[kind], steps: s.steps[kind][:0]}
 	shared, gained := s.shared[kind], s.gained[kind]
 	for _, h := range ix.lookUp(s, t, file.sketch.Hashes) {
 		token, classes, holders := h.token, h.classes, h.holders
 		if classes > maxClasses {
-			file.unknown--
+			file.add(t.hashes[token], 0)
 			continue
 		}
 		w := t.weightsOf(token, classes, len(holders), h.firstClass)
@@ -193,10 +116,12 @@ func (ix *Index) accumulate(s *scratch, kind tokens.Kind, q Query) queryKind {
 				}
 			}
 		}
-		file.unknown--
-		file.known += float64(w.similarity)
-		addTo(shared, s.touched, holders, w)
+		file.add(t.hashes[token], w.similarity)
+		if w.similarity > 0 {
+			addTo(shared, s.touched, holders, w)
+		}
 	}
+	s.steps[kind] = file.steps
 	return file
 }
 
@@ -234,42 +159,6 @@ func (ix *Index) withoutClass(holders []uint32, class int) []uint32 {
 		return holders
 	}
 	return slices.Concat(holders[:from], holders[to:])
-}
-
-// compare returns a file's cosine to a sample over the known tokens and over all, and the share of the sample's evidence that it holds.
-func (ix *Index) compare(file *[tokens.Kinds]queryKind, sample int, o *overlap) (known, all, evidence float64) {
-	totalVoice := 0.0
-	var held, possible [tokens.Kinds]float64
-	for kind, t := range ix.tables {
-		totals := t.samples[sample]
-		voice := min(1, float64(totals.count)/enoughTokens)
-		totalVoice += voice
-		// Two sketches can be compared only as far as both reach. Hashes are uniform, so totals shrink in proportion.
-		ratio := (float64(file[kind].sketch.Limit) + 1) / (float64(t.limits[sample]) + 1)
-		sampleShare := min(1, ratio)
-		fileShare := min(1, 1/ratio)
-		held[kind] = float64(o.shared[kind].evidence)
-		possible[kind] = max(held[kind], sampleShare*float64(totals.evidence)+float64(o.gained[kind].evidence))
-		shared := float64(o.shared[kind].similarity)
-		if shared == 0 {
-			continue
-		}
-		sampleNorm := max(shared, sampleShare*float64(totals.similarity)+float64(o.gained[kind].similarity))
-		knownNorm := max(shared, fileShare*file[kind].known)
-		wholeNorm := knownNorm + fileShare*file[kind].unknown
-		known += voice * shared / math.Sqrt(sampleNorm*knownNorm)
-		all += voice * shared / math.Sqrt(sampleNorm*wholeNorm)
-	}
-	return known / totalVoice, all / totalVoice, evidenceShare(held, possible)
-}
-
-// evidenceShare pools the weights of the distinctive tokens that a file holds, of those that it could hold.
-func evidenceShare(held, possible [tokens.Kinds]float64) float64 {
-	gramScale := maxGramWeight / max(possible[tokens.Grams], maxGramWeight)
-	pooledHeld := held[tokens.Words] + gramScale*held[tokens.Grams]
-	pooledPossible := possible[tokens.Words] + gramScale*possible[tokens.Grams]
-	gramShare := held[tokens.Grams] / (possible[tokens.Grams] + evidencePrior)
-	return max(pooledHeld/(pooledPossible+evidencePrior), gramsAlone*gramShare)
 }
 
 // SharedToken is a token that a file and a known sample both hold.

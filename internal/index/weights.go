@@ -28,6 +28,9 @@ func (t *table) weightsOf(token, classes, holders, owner int) weights {
 	if classes > maxClasses {
 		return weights{}
 	}
+	if len(t.reach) == 1 {
+		return t.unlabelledWeights(token, holders)
+	}
 	if classes == 1 && t.flags[token]&sharedFlag != 0 {
 		classes = 2
 	}
@@ -36,6 +39,19 @@ func (t *table) weightsOf(token, classes, holders, owner int) weights {
 		w.evidence = t.persistence(t.hashes[token], holders, owner)
 	}
 	return w
+}
+
+// unlabelledWeights weighs a token in an index of one class, where only the built-in table can tell what is mere runtime.
+func (t *table) unlabelledWeights(token, holders int) weights {
+	const commonWeight, manyHolders = 0.02, 64
+	rarity := float32(1 / math.Log2(float64(1+holders)))
+	switch {
+	case t.flags[token]&commonplaceFlag == 0:
+		return weights{similarity: rarity, evidence: rarity}
+	case holders <= manyHolders:
+		return weights{similarity: commonWeight * rarity}
+	}
+	return weights{}
 }
 
 // persistence is about the chance that another sample of the class holds a token too.
