@@ -210,7 +210,8 @@ func (s *Set) nameClasses(o Options) {
 			x.label = s.Sources[x.Source].Name + "/" + x.label
 		}
 		uses[x.label]++
-		if key := strings.ToLower(x.label); uses[x.label] > uses[spelling[key]] {
+		key := strings.ToLower(x.label)
+		if commonest, ok := spelling[key]; !ok || uses[x.label] > uses[commonest] {
 			spelling[key] = x.label
 		}
 	}
