@@ -69,11 +69,13 @@ func isTable(name string) bool {
 
 // examine reads one file. It returns nil for one that is no part of the data.
 func (l *loader) examine(ctx context.Context, f *intake.File) *item {
-	if stray(f) || f.Container != "" && f.Err == nil {
+	named := l.selected.names(f.Name)
+	isWrapper := f.Container != "" && f.Err == nil && (!named || wrapper.MatchString(f.Name))
+	if isWrapper || stray(f) && !named || l.selected.passesOver(f.Name) {
 		return nil
 	}
 	it := &item{name: f.Name, rel: f.Rel, disk: f.Disk, err: f.Err, image: view.IsImage(f.Start)}
-	namedTable := isTable(f.Name) || l.isArgument(f) && filepath.Ext(f.Name) == ".txt"
+	namedTable := isTable(f.Name) && !named || l.isArgument(f) && filepath.Ext(f.Name) == ".txt"
 	_, kind := identify(f.Name)
 	switch {
 	case namedTable && f.Readable() && !intake.IsProgram(f.Start):

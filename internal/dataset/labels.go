@@ -26,6 +26,8 @@ type labelRow struct {
 	line        int
 	path, label string
 	part        Part
+	// unnamed marks a label that is still the placeholder of malkin cluster.
+	unnamed bool
 	// dateCells holds the date of each row that names the path, and date the earliest of them, once read.
 	dateCells []table.Cell
 	date      time.Time
@@ -45,6 +47,8 @@ var (
 	}
 )
 
+var errNoRows = errors.New("it has a header but no rows")
+
 func readLabels(r io.Reader) (rows []labelRow, err error) {
 	looksLikePath := func(first []string) bool {
 		return strings.ContainsAny(first[0], `/\.`) && first[1] != "" && (len(first) == 2 || first[2] == "" || partNamed(first[2]) != Unassigned)
@@ -56,6 +60,7 @@ func readLabels(r io.Reader) (rows []labelRow, err error) {
 	rowOf := map[string]int{}
 	err = t.Each(func(r table.Row) error {
 		row := labelRow{line: r.Line, path: r.Values[0], label: table.Label(r.Values[1]), part: partNamed(r.Values[2])}
+		row.unnamed = placeholder.MatchString(row.label)
 		at, repeated := rowOf[row.path]
 		badLabel := checkLabel(row.label)
 		switch {
@@ -65,7 +70,7 @@ func readLabels(r io.Reader) (rows []labelRow, err error) {
 			return badLabel
 		case row.part == Unassigned && r.Values[2] != "":
 			return fmt.Errorf("%q is not train, val or test", r.Values[2])
-		case repeated && !strings.EqualFold(rows[at].label, row.label):
+		case repeated && (!row.unnamed || !rows[at].unnamed) && !strings.EqualFold(rows[at].label, row.label):
 			return fmt.Errorf("%s is %q here, but %q on line %d", row.path, row.label, rows[at].label, rows[at].line)
 		case !repeated:
 			at = len(rows)
@@ -78,7 +83,7 @@ func readLabels(r io.Reader) (rows []labelRow, err error) {
 		return nil
 	})
 	if err == nil && rows == nil {
-		err = errors.New("it has a header but no rows")
+		err = errNoRows
 	}
 	if err != nil {
 		return nil, err
@@ -116,32 +121,65 @@ func (l *loader) readDates(t *item) {
 	}
 }
 
-// fromLabelFile reads the files that a table names, which lie relative to it.
+// fromLabelFile reads the files and archive members that a table names, which lie relative to it.
 func (l *loader) fromLabelFile(ctx context.Context, t *item) error {
 	l.readDates(t)
+	rows, err := l.dropUnnamed(t)
+	if err != nil {
+		return err
+	}
+	l.selected = selection{rows: map[string]labelRow{}, archives: map[string]bool{}}
 	var paths []string
-	rowOf := map[string]labelRow{}
-	for _, row := range t.labels {
-		found := locate(filepath.Dir(l.path), row.path)
-		if found == "" {
-			l.leaveOut(row.path, fmt.Errorf("line %d of %s names it, but there is no such file", row.line, filepath.Base(l.path)))
-			continue
+	var memberRows []labelRow
+	listed := map[string]bool{}
+	list := func(name string) {
+		if !listed[name] {
+			listed[name] = true
+			paths = append(paths, name)
 		}
-		for _, name := range l.sampleFilesOf(found) {
-			if _, repeated := rowOf[name]; !repeated {
-				rowOf[name], paths = row, append(paths, name)
+	}
+	dir := filepath.Dir(l.path)
+	for _, row := range rows {
+		if found := locateCell(dir, row.path); found != "" {
+			for _, name := range l.sampleFilesOf(found) {
+				if !l.selected.names(name) {
+					l.selected.rows[name] = row
+				}
+				list(name)
 			}
+		} else if archive := l.selected.addMember(dir, row); archive != "" {
+			memberRows = append(memberRows, row)
+			list(archive)
+		} else {
+			l.leaveOutMissing(row, filepath.Base(l.path))
 		}
 	}
 	items, err := l.read(ctx, paths)
+	used := map[int]bool{}
 	l.applyLabels(items, func(it *item) (labelRow, bool) {
-		for name := it.name; ; name = name[:strings.LastIndex(name, "!")] { // a member has its archive's label
-			if row, ok := rowOf[name]; ok || !strings.Contains(name, "!") {
-				return row, ok
-			}
-		}
+		row, ok := l.selected.rowOf(it.name)
+		used[row.line] = true
+		return row, ok
 	})
+	for _, row := range memberRows {
+		if !used[row.line] {
+			l.leaveOutMissing(row, filepath.Base(l.path))
+		}
+	}
 	return err
+}
+
+func (l *loader) leaveOutMissing(row labelRow, tableName string) {
+	l.leaveOut(row.path, fmt.Errorf("line %d of %s names it, but there is no such file", row.line, tableName))
+}
+
+func locateCell(dir, cell string) string {
+	for _, name := range spellings(cell) {
+		if found := locate(dir, name); found != "" {
+			return found
+		}
+	}
+	return ""
 }
 
 // locate finds the file that a row names: as typed on any system, or by an id as in BIG2015.
@@ -161,9 +199,17 @@ func locate(dir, name string) string {
 // fromLabelsInTree matches files to a table that lies among them: by path, else by name, else by name without its ending.
 func (l *loader) fromLabelsInTree(t *item, files []*item) error {
 	l.readDates(t)
+	if _, err := l.dropUnnamed(t); err != nil {
+		return err
+	}
 	rowOf, unused := map[string]labelRow{}, map[int]bool{}
 	for _, row := range t.labels {
-		rowOf[path.Clean(strings.ReplaceAll(row.path, `\`, "/"))], unused[row.line] = row, true
+		unused[row.line] = !row.unnamed
+		for _, name := range spellings(row.path) {
+			name = strings.ReplaceAll(name, `\`, "/")
+			rowOf[path.Clean(name)] = row
+			rowOf[path.Clean(strings.ReplaceAll(name, "!", "/"))] = row // as item.rel names a member
+		}
 	}
 	l.applyLabels(files, func(it *item) (labelRow, bool) {
 		rel := strings.TrimPrefix(it.rel, path.Dir(t.rel)+"/")
@@ -180,7 +226,7 @@ func (l *loader) fromLabelsInTree(t *item, files []*item) error {
 	})
 	for _, row := range t.labels {
 		if unused[row.line] {
-			l.leaveOut(row.path, fmt.Errorf("line %d of %s names it, but there is no such file", row.line, path.Base(t.rel)))
+			l.leaveOutMissing(row, path.Base(t.rel))
 		}
 	}
 	return nil
@@ -194,9 +240,12 @@ func (l *loader) applyLabels(items []*item, find func(*item) (labelRow, bool)) {
 	var files []labelled
 	for _, it := range items {
 		row, ok := find(it)
+		if row.unnamed && l.Label == "" {
+			continue
+		}
 		row.label = cmp.Or(l.Label, row.label)
 		if !ok || row.label == "" {
-			l.leaveOut(it.name, errors.New("the table gives it no label"))
+			l.leaveOut(it.name, cmp.Or(it.err, errors.New("the table gives it no label")))
 			continue
 		}
 		if n, err := strconv.Atoi(row.label); err == nil && l.Label == "" && path.Ext(it.name) == ".bytes" && n >= 1 && n <= len(big2015Families) {

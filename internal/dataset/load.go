@@ -20,6 +20,8 @@ type loader struct {
 	path   string
 	folder bool
 	files  []string
+	// selected is what the label file names, if the source is one.
+	selected selection
 
 	layout   string
 	samples  []Sample
@@ -68,7 +70,9 @@ func (l *loader) read(ctx context.Context, paths []string) (items []*item, err e
 	o := l.Intake
 	o.SkipDir = func(folder string) bool { return strayFolder(filepath.Base(folder)) }
 	// An APK or a document is a sample, though it is a zip. Only what is named as an archive is a wrapper.
-	o.Open = func(f *intake.File) bool { return l.isArgument(f) || wrapper.MatchString(f.Name) }
+	o.Open = func(f *intake.File) bool {
+		return l.isArgument(f) || l.selected.archives[f.Name] || wrapper.MatchString(f.Name) && !l.selected.passesOver(f.Name)
+	}
 	var links [][2]string
 	o.Passed = func(path, rel string) { links = append(links, [2]string{path, rel}) }
 	source := func(ctx context.Context, yield func(*intake.File) error) error {

@@ -1,0 +1,101 @@
+package cluster
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/malkin-project/malkin/internal/intake"
+	"github.com/malkin-project/malkin/internal/tokens"
+)
+
+const (
+	maxStrings = 5
+	// A shorter word is often a run of machine code, and a longer one a mangled name or an encoded blob.
+	minReadable = 8
+	maxReadable = 40
+)
+
+// readStrings reads each group's typical member again, since a profile has only the hashes of its words.
+// A group whose member can no longer be read has no strings, and gets a note.
+func (j Job) readStrings(ctx context.Context, groups []Group, parts []Part) error {
+	groupsOf := map[string][]int{} // an archive may hold two members of one name
+	disks := map[string]bool{}
+	for i, g := range groups {
+		if len(parts[i].Words) > 0 {
+			typical := g.Members[0]
+			groupsOf[typical.Path] = append(groupsOf[typical.Path], i)
+			disks[typical.disk] = true
+		}
+	}
+	read := func(ctx context.Context, f *intake.File) map[int][]string {
+		found := map[int][]string{}
+		for _, i := range groupsOf[f.Name] {
+			if f.Readable() {
+				found[i] = spell(f.Reader(ctx), parts[i].Words)
+			}
+		}
+		return found
+	}
+	source := intake.Paths(slices.Sorted(maps.Keys(disks)), j.Intake)
+	err := intake.Map(ctx, source, read, func(found map[int][]string) error {
+		for i, texts := range found {
+			if len(texts) > len(groups[i].Strings) {
+				groups[i].Strings = texts
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for i, g := range groups {
+		if len(parts[i].Words) > 0 && g.Strings == nil {
+			j.Progress.Notef("group %d has no strings, as %s could not be read a second time", g.ID, g.Members[0].Path)
+		}
+	}
+	return nil
+}
+
+// spell returns the text of the most readable and widely held words, or nil if the file cannot be read.
+func spell(data *io.SectionReader, words []Word) []string {
+	holders := map[uint32]int{}
+	for _, word := range words {
+		holders[word.Hash] = word.Holders
+	}
+	places := map[uint32]tokens.Occurrence{}
+	wanted := func(kind tokens.Kind, hash uint32) bool { return kind == tokens.Words && holders[hash] > 0 }
+	if err := tokens.Locate(data, wanted, func(o tokens.Occurrence) { places[o.Hash] = o }); err != nil {
+		return nil
+	}
+	holdersOf := map[string]int{}
+	for hash, place := range places {
+		text, err := wordAt(data, place)
+		if err != nil {
+			return nil
+		}
+		holdersOf[text] = max(holdersOf[text], holders[hash])
+	}
+	awkwardness := func(text string) int { return max(0, minReadable-len(text), min(1, len(text)-maxReadable)) }
+	texts := slices.SortedFunc(maps.Keys(holdersOf), func(a, b string) int {
+		return cmp.Or(awkwardness(a)-awkwardness(b), holdersOf[b]-holdersOf[a], len(b)-len(a), strings.Compare(a, b))
+	})
+	return texts[:min(len(texts), maxStrings)]
+}
+
+// wordAt returns a word's text, which is cut short with "…" past maxReadable characters.
+func wordAt(data io.ReaderAt, place tokens.Occurrence) (string, error) {
+	raw := make([]byte, min(place.Length, 2*maxReadable+2))
+	if n, err := data.ReadAt(raw, place.Offset); n < len(raw) {
+		return "", err
+	}
+	text := string(bytes.ReplaceAll(raw, []byte{0}, nil)) // a wide word is ASCII with zeros between
+	if len(text) > maxReadable {
+		text = text[:maxReadable] + "…"
+	}
+	return text, nil
+}
