@@ -3,6 +3,7 @@ package service_test
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -160,7 +161,7 @@ func TestNothingDependsOnTheFirstName(t *testing.T) {
 	for _, name := range []string{"stream", "app.apk", "app.zip"} {
 		c := start(t, store.Config{Dir: t.TempDir()})
 		x := c.analyse(name, apk)
-		answer := fmt.Sprintf("%s %s %+v", x.Action, x.ActionReason, *x.Family)
+		answer := fmt.Sprintf("%s %s %s", x.Action, x.ActionReason, kit.Must(json.Marshal(x.Family)))
 		answers = append(answers, strings.ReplaceAll(answer, name, "NAME"))
 		c.stop()
 	}

@@ -207,11 +207,11 @@ func TestEveryAcknowledgedSampleGetsExactlyOneResult(t *testing.T) {
 
 func TestAFullDiskRefusesUploadsAndCorruptsNothing(t *testing.T) {
 	dir := t.TempDir()
-	if exec.CommandContext(t.Context(), "mount", "-t", "tmpfs", "-o", "size=12m", "tmpfs", dir).Run() != nil {
+	if exec.CommandContext(t.Context(), "mount", "-t", "tmpfs", "-o", "size=18m", "tmpfs", dir).Run() != nil {
 		t.Skip("this needs the right to mount a small file system")
 	}
 	t.Cleanup(func() { kit.Check(exec.CommandContext(context.Background(), "umount", "-l", dir).Run()) })
-	ballast := kit.Write(make([]byte, 6<<20), dir, "ballast")
+	ballast := kit.Write(make([]byte, 8<<20), dir, "ballast")
 	c := start(t, store.Config{Dir: dir})
 	var accepted [][]byte
 	for i, refusals := 0, 0; refusals < 20; i++ {

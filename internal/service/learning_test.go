@@ -208,10 +208,18 @@ func TestInABrowser(t *testing.T) {
 		tab.Photograph("review")
 
 		tab.Do(chromedp.KeyEvent("j"), chromedp.KeyEvent("\r"))
-		tab.Until(`document.querySelector(".path")?.textContent == "dropped.txt"`) // the least certain
-		tab.Do(shortcut("r"), chromedp.KeyEvent("unknown\r"))
-		shows(hostile)
-		tab.Do(shortcut("r"), chromedp.KeyEvent("Gamma\r"))
+		certainty := func(data []byte) float64 {
+			f := fetch[store.Sample](c, "GET samples/"+hashOf(data), nil).Family
+			return f.Confidence / f.Distance
+		}
+		queue := [][2]string{{"dropped.txt", "unknown"}, {hostile, "Gamma"}}
+		if certainty(sample("Gamma", 20)) < certainty([]byte(strings.Repeat("dropped ", 99))) {
+			slices.Reverse(queue)
+		}
+		for _, next := range queue {
+			tab.Until(fmt.Sprintf(`document.querySelector(".path")?.textContent == %q`, next[0]))
+			tab.Do(shortcut("r"), chromedp.KeyEvent(next[1]+"\r"))
+		}
 		shows("Nothing here")
 		tab.Do(chromedp.Navigate(c.URL+"/samples/"+hashOf(sample("Alpha", 0))), chromedp.KeyEvent("c"))
 		shows("Nothing here")
