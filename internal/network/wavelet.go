@@ -73,15 +73,15 @@ func (s Scope) bandsConvNorm(norm Scope, spec Spec, plot *Node, out int) *Node {
 	}
 	folded := s.once(func(g *Graph) []*Node {
 		kernel, shift := s.on(g).normedKernel(norm.on(g), out, 4, 3)
-		// [pixel of a block, band]
-		haar := Reshape(subBands(Reshape(DiagonalWithValue(Const(g, float32(1)), 4), 4, 2, 2, 1), spec.Wavelet), 4, 4)
+		// [pixel of a block, band], doubled so that centring the plot is one pass
+		haar := Reshape(subBands(Reshape(DiagonalWithValue(Const(g, float32(2)), 4), 4, 2, 2, 1), spec.Wavelet), 4, 4)
 		kernel = Reshape(Einsum("obyx,pb->yxpo", kernel, haar), 3, 3, 2, 2, out)
 		kernel = Reshape(TransposeAllAxes(kernel, 0, 2, 1, 3, 4), 6, 6, 1, out)
 		gap := ConstTensor(g, zeros(6, 4, 1, out))
 		left, right := Concatenate([]*Node{kernel, gap}, 1), Concatenate([]*Node{gap, kernel}, 1)
 		return []*Node{Concatenate([]*Node{left, right}, 3), shift}
 	})
-	x := ConvGeneral(centred(plot), folded[0], nhwc, []int{4, 8}, [][2]int{{2, 0}, {2, 0}}, nil, nil, 1, 1)
+	x := ConvGeneral(AddScalar(plot, -0.5), folded[0], nhwc, []int{4, 8}, [][2]int{{2, 0}, {2, 0}}, nil, nil, 1, 1)
 	b, side, _, _ := dims4(x)
 	return Add(Reshape(x, b, side, side, out), folded[1])
 }
