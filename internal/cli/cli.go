@@ -39,7 +39,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().BoolVarP(&a.quiet, "quiet", "q", false, "print no progress or notes")
-	root.AddCommand(a.scanCommand(), a.explainCommand(), a.similarCommand(), a.renderCommand(), a.dataCommand(), a.trainCommand(), a.teachCommand(), a.clusterCommand(), a.evalCommand(), a.modelCommand(), a.behaviourCommand(), a.serveCommand(), a.workerCommand(), a.versionCommand())
+	root.AddCommand(a.scanCommand(), a.explainCommand(), a.similarCommand(), a.renderCommand(), a.dataCommand(), a.trainCommand(), a.teachCommand(), a.ruleCommand(), a.clusterCommand(), a.evalCommand(), a.modelCommand(), a.behaviourCommand(), a.serveCommand(), a.workerCommand(), a.versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -20,7 +20,7 @@ func loaders(paths []string, o Options, c *viewCache) (all []*loader, err error)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, errors.Unwrap(err))
 		}
-		if o.Label == "" || info.IsDir() || wrapper.MatchString(path) || isTable(path) {
+		if o.Label == "" || IsSet(path) {
 			all = append(all, &loader{Options: o, cache: c, path: path, name: setName(path), folder: info.IsDir()})
 			continue
 		}

@@ -15,7 +15,7 @@ func (a *Audit) Warnings() (warnings []string) {
 		}
 	}
 	if packed != nil {
-		warnings = append(warnings, "many samples look packed in "+listSome(packed)+": a model sees the packer more than the program, so unpack them if you can")
+		warnings = append(warnings, "many samples look packed in "+ListSome(packed)+": a model sees the packer more than the program, so unpack them if you can")
 	}
 	if len(a.Conflicts) > 0 {
 		var labels []string
@@ -28,10 +28,10 @@ func (a *Audit) Warnings() (warnings []string) {
 				}
 			}
 		}
-		warnings = append(warnings, "copies of one sample have conflicting labels, in "+listSome(labels)+"; malkin data lists the files")
+		warnings = append(warnings, "copies of one sample have conflicting labels, in "+ListSome(labels)+"; malkin data lists the files")
 	}
 	if len(a.LateClasses) > 0 {
-		warnings = append(warnings, "first seen after the training period: "+listSome(a.LateClasses)+
+		warnings = append(warnings, "first seen after the training period: "+ListSome(a.LateClasses)+
 			"; the oldest sample of each is trained on, with its copies, so the scores assume that a new family is labelled when it appears")
 	}
 	if a.Undated > 0 {
@@ -40,8 +40,8 @@ func (a *Audit) Warnings() (warnings []string) {
 	return warnings
 }
 
-// listSome joins the first few names, and counts the rest.
-func listSome(names []string) string {
+// ListSome joins the first few names, and counts the rest.
+func ListSome(names []string) string {
 	const shown = 8
 	if len(names) <= shown {
 		return strings.Join(names, ", ")

@@ -32,6 +32,8 @@ const (
 type Report struct {
 	result.Facts
 	Warnings []string
+	// Wrapper is set for an installer or a self-extracting archive, whose overlay is what it carries.
+	Wrapper bool
 	// PE and Libraries are set for a PE file.
 	PE        *pe.File
 	Libraries []pe.Library

@@ -102,6 +102,7 @@ func (report *Report) findOverlay(r *io.SectionReader, f *pe.File) {
 	_, _ = r.ReadAt(start, end) // an overlay may be shorter than this
 	for _, payload := range payloads {
 		if bytes.Contains(start, []byte(payload[0])) {
+			report.Wrapper = true
 			report.warnf("it is %s: the verdict is on the wrapper, and what it carries was not unpacked", payload[1])
 			return
 		}

@@ -1,0 +1,103 @@
+package rule
+
+import (
+	"hash/crc32"
+	"iter"
+	"strings"
+
+	"github.com/malkin-project/malkin/internal/commonplace"
+	"github.com/malkin-project/malkin/internal/facts"
+	"github.com/malkin-project/malkin/internal/tokens"
+)
+
+var textPatterns = patternKind{plural: "strings", extract: extractText, minNeeded: 2}
+
+const (
+	minText = keySize
+	maxText = 80
+	// noiseQuality is that of text that may be a key, but may be code or compressed data.
+	noiseQuality = 0.2
+)
+
+// extractText proposes each string that has an uncommon word, and each such word by itself.
+func extractText(piece []byte, to *proposals) {
+	for offset, text := range facts.Strings(piece, minText) {
+		encoding, stride := ASCII, 1
+		if piece[offset+1] == 0 {
+			encoding, stride = Wide, 2
+		}
+		add := func(start, end int, quality float64) {
+			if end-start < minText || end-start > maxText || distinctBytes(text[start:end]) < 5 {
+				return
+			}
+			raw := piece[offset+start*stride : offset+end*stride]
+			to.add(Pattern{string(raw), encoding}, crc32.ChecksumIEEE(raw), quality)
+		}
+		// A string that a programmer wrote usually lies between zeros; text in a table of data does not.
+		end := offset + len(text)*stride
+		whole := encoding == Wide || end < len(piece) && piece[end] == 0
+		best := 0.0
+		for start, word := range uncommonWords(text) {
+			quality := wordQuality(word)
+			best = max(best, quality)
+			if len(word) < len(text) {
+				add(start, start+len(word), quality*0.8)
+			}
+		}
+		switch {
+		case best == 0:
+		case whole:
+			add(0, len(text), best)
+		default:
+			add(0, len(text), best*0.6)
+		}
+	}
+}
+
+// uncommonWords yields the words of a text that are not common in harmless programs, with their offsets.
+func uncommonWords(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		for start, word := range tokens.WordsIn(text) {
+			if !commonplace.Has(tokens.Words, tokens.WordHash(word)) && !yield(start, word) {
+				return
+			}
+		}
+	}
+}
+
+// wordQuality prefers a long word that reads as a name.
+func wordQuality(word string) float64 {
+	if !readable(word) {
+		return noiseQuality
+	}
+	return 0.7 + 0.3*float64(min(len(word), 12))/12
+}
+
+// readable reports whether most of a word is syllables: three or more letters in one case, with a vowel.
+func readable(word string) bool {
+	// x86 code that saves registers spells words of these letters.
+	if strings.Trim(word, "APQRSTUVWXYZ_H") == "" {
+		return false
+	}
+	inSyllables := 0
+	for _, letters := range [][2]rune{{'a', 'z'}, {'A', 'Z'}} {
+		outside := func(r rune) bool { return r < letters[0] || r > letters[1] }
+		for run := range strings.FieldsFuncSeq(word, outside) {
+			if len(run) >= 3 && strings.ContainsAny(run, "aeiouyAEIOUY") {
+				inSyllables += len(run)
+			}
+		}
+	}
+	return inSyllables >= 4 && 2*inSyllables >= len(word)
+}
+
+func distinctBytes[T string | []byte](p T) (n int) {
+	var seen [256]bool
+	for i := range len(p) {
+		if !seen[p[i]] {
+			seen[p[i]] = true
+			n++
+		}
+	}
+	return n
+}
