@@ -29,7 +29,7 @@ type Limits struct {
 
 // Options adjust a scan. A nil *Options means the defaults.
 type Options struct {
-	// Facts adds hashes, sections and imports to each result, at several times the cost of the verdict.
+	// Facts adds hashes, sections, imports, exports and addresses to each result, at several times the cost of the verdict.
 	Facts bool
 	// Passwords are tried on archives before "infected", "malware" and "virus".
 	Passwords []string

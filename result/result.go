@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strings"
+	"time"
 	"unicode/utf8"
 )
 
@@ -57,16 +58,26 @@ type Result struct {
 	// Path joins an archive and its member with "!". Bytes that are not UTF-8 are written as \xNN.
 	Path string `json:"path"`
 	// PathHex is the exact path, given only where Path had to be escaped.
-	PathHex      string     `json:"path_hex,omitempty"`
-	SHA256       string     `json:"sha256,omitempty"`
-	Size         int64      `json:"size"`
-	Status       Status     `json:"status"`
-	Error        string     `json:"error,omitempty"`
-	Warnings     []string   `json:"warnings,omitempty"`
-	Family       *Family    `json:"family,omitempty"`
-	Behaviour    *Behaviour `json:"behaviour,omitempty"`
-	Action       Action     `json:"action"`
-	ActionReason string     `json:"action_reason,omitempty"`
+	PathHex string `json:"path_hex,omitempty"`
+	SHA256  string `json:"sha256,omitempty"`
+	Size    int64  `json:"size"`
+	// ParentSHA256 is the hash of the container that a member lies directly in.
+	ParentSHA256 string `json:"parent_sha256,omitempty"`
+	// ScannedAt is when the scan of the file began, to the second.
+	ScannedAt time.Time `json:"scanned_at,omitzero"`
+	// FileKind says in a few words what the content is, such as "PE DLL, x86-64" or "pdf". It is for people to read.
+	FileKind string `json:"file_kind,omitempty"`
+	// CommandLine is what a Windows shortcut runs. It is not defanged.
+	CommandLine string `json:"command_line,omitempty"`
+	// MisleadingName is set if one of the Warnings is about the file's name. It changes no verdict or action.
+	MisleadingName bool       `json:"misleading_name,omitempty"`
+	Status         Status     `json:"status"`
+	Error          string     `json:"error,omitempty"`
+	Warnings       []string   `json:"warnings,omitempty"`
+	Family         *Family    `json:"family,omitempty"`
+	Behaviour      *Behaviour `json:"behaviour,omitempty"`
+	Action         Action     `json:"action"`
+	ActionReason   string     `json:"action_reason,omitempty"`
 	// Lead is the path of the member that a container takes its action and verdict from.
 	Lead  string `json:"lead,omitempty"`
 	Facts *Facts `json:"facts,omitempty"`
@@ -75,6 +86,7 @@ type Result struct {
 // New returns the result of a file about which nothing is known yet.
 func New(path string, size int64) *Result {
 	r := &Result{Schema: Version, Size: size, Status: OK, Action: Review}
+	r.ScannedAt = time.Now().UTC().Truncate(time.Second)
 	r.SetPath(path)
 	return r
 }
@@ -85,6 +97,15 @@ func (r *Result) SetPath(path string) {
 	if r.Path != path {
 		r.PathHex = hex.EncodeToString([]byte(path))
 	}
+}
+
+// Name returns the last part of Path, on disk or in an archive.
+func (r *Result) Name() string {
+	path := r.Path
+	if exact, err := hex.DecodeString(r.PathHex); err == nil && len(exact) > 0 {
+		path = string(exact) // the backslash of an escape is no separator
+	}
+	return Escape(path[strings.LastIndexAny(path, `/\!`)+1:])
 }
 
 // Escape writes the bytes of s that are not UTF-8 as \xNN. JSON would turn them all into one character.

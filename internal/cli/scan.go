@@ -20,6 +20,7 @@ func (a *app) scanCommand() *cobra.Command {
 		input, format  = dataset.Files, "text"
 		allow          string
 		verbose, facts bool
+		namedOnly      bool
 	)
 	c := &cobra.Command{
 		Use:   "scan PATH...",
@@ -33,14 +34,15 @@ func (a *app) scanCommand() *cobra.Command {
 	intakeFlags(c, &walk)
 	voters.add(c, true)
 	choiceFlag(c, &input, "input", "take every file as bytes, or as rendered views", "files", "views")
-	choiceFlag(c, &format, "format", "the output format", present.Formats...)
-	c.Flags().BoolVarP(&verbose, "verbose", "v", false, "show the evidence for each verdict")
-	c.Flags().BoolVar(&facts, "facts", false, "add hashes, sections and imports, at several times the cost (default: on for json, jsonl and -v)")
+	choiceFlag(c, &format, "format", "the output format", present.ResultFormats...)
+	c.Flags().BoolVarP(&verbose, "verbose", "v", false, "show the evidence for each verdict, and every member of an archive")
+	c.Flags().BoolVar(&namedOnly, "named-only", false, "show only named files and their containers; the summary and exit code still count all")
+	c.Flags().BoolVar(&facts, "facts", false, "add hashes, sections, imports, exports and addresses, at several times the cost (default: off for csv, and for text without -v)")
 	c.Flags().StringVar(&allow, "allow", "", "a `file` of SHA-256 hashes whose action is always pass")
 
 	c.RunE = func(c *cobra.Command, paths []string) error {
 		if !c.Flags().Changed("facts") {
-			facts = verbose || format == "json" || format == "jsonl"
+			facts = verbose || format != "text" && format != "csv"
 		}
 		classifier, err := models.open()
 		if err != nil {
@@ -66,11 +68,11 @@ func (a *app) scanCommand() *cobra.Command {
 			scanner.Annotate = jury.Annotate
 		}
 		var counts tally
-		out := present.Results(a.stdout, format, verbose, facts)
+		out := present.Results(a.stdout, present.ResultOptions{Format: format, Verbose: verbose, Facts: facts, NamedOnly: namedOnly})
 		walk.Passed = func(string, string) { counts.passed++ }
 		emit := func(answer scan.Answer) error {
 			counts.add(answer)
-			return out.Write(answer.Result)
+			return out.Write(answer)
 		}
 		if input == dataset.Views {
 			err = scanner.Views(c.Context(), paths, walk, emit)

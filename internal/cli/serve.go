@@ -39,7 +39,7 @@ func (a *app) serviceCommand(c *cobra.Command, config *service.Config, prepare f
 	f.StringVar(&config.Store.Database, "database", "", "a postgres:// `URL` to use in place of SQLite (or MALKIN_DATABASE)")
 	f.StringVar(&config.Store.Bucket, "bucket", "", "a `URL`, s3://NAME[?endpoint=URL], to keep samples in (or MALKIN_BUCKET)")
 	f.IntVar(&j.Workers, "workers", 4*runtime.GOMAXPROCS(0), "how many samples this process analyses at once")
-	f.BoolVar(&j.Facts, "facts", false, "store hashes, sections and imports with each result, at several times the cost")
+	f.BoolVar(&j.Facts, "facts", false, "store hashes, sections, imports, exports and addresses with each result, at several times the cost")
 	f.StringVar(&j.Webhook, "webhook", "", "a `URL` to post each result to, signed with MALKIN_WEBHOOK_SECRET")
 	f.StringArrayVar(&j.TrainingData, "training-data", nil, "a data `set` that the model was trained on, for retraining and its gate (repeatable)")
 	f.BoolVar(&j.ManualPromotion, "manual-promotion", false, "leave even a model that passes the gate to an admin")

@@ -1,18 +1,15 @@
-// Package facts reads what a file says about itself: hashes, type, sections and imports.
+// Package facts reads what a file says about itself: hashes, type, sections, imports, exports and addresses.
 package facts
 
 import (
 	"bytes"
-	"crypto/md5"
-	"crypto/sha1"
-	"encoding/hex"
 	"fmt"
 	"io"
 	"math"
 
 	"github.com/gabriel-vasile/mimetype"
-	"github.com/glaslos/ssdeep"
 
+	"github.com/malkin-project/malkin/internal/lnk"
 	"github.com/malkin-project/malkin/internal/pe"
 	"github.com/malkin-project/malkin/result"
 )
@@ -22,9 +19,9 @@ type Depth int
 
 // The depths.
 const (
-	// Glance reads headers and a few small blocks: enough for the warnings.
+	// Glance reads headers and a few small blocks: enough for the type, the warnings and a shortcut's command line.
 	Glance Depth = iota
-	// Structure adds the type, the sections with their entropy, and the imports.
+	// Structure adds the sections with their entropy, the imports, the exports and .NET names.
 	Structure
 )
 
@@ -37,6 +34,24 @@ type Report struct {
 	// PE and Libraries are set for a PE file.
 	PE        *pe.File
 	Libraries []pe.Library
+
+	detected *mimetype.MIME
+}
+
+// maxNames bounds the lists of exports and of .NET types.
+const maxNames = 1024
+
+// limitNames returns a list of names, escaped and cut to maxNames.
+func (report *Report) limitNames(list string, names []string) []string {
+	if len(names) > maxNames {
+		names = names[:maxNames]
+		report.Truncated = append(report.Truncated, list)
+	}
+	var escaped []string
+	for _, name := range names {
+		escaped = append(escaped, result.Escape(name))
+	}
+	return escaped
 }
 
 // Read gathers facts. A broken header is a warning, never an error.
@@ -47,9 +62,8 @@ func Read(r *io.SectionReader, start []byte, depth Depth) (report *Report) {
 			report.damaged(cause)
 		}
 	}()
-	if depth >= Structure {
-		report.Type = mimetype.Detect(start).String()
-	}
+	report.detected = mimetype.Detect(start)
+	report.Type = report.detected.String()
 	switch {
 	case bytes.HasPrefix(start, []byte("MZ")):
 		report.readPE(r, depth)
@@ -62,6 +76,8 @@ func Read(r *io.SectionReader, start []byte, depth Depth) (report *Report) {
 		}
 	case isMachO(start) && depth >= Structure:
 		report.readMachO(r)
+	case lnk.Is(start):
+		report.readShortcut(r)
 	case bytes.HasPrefix(start, []byte("\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1")):
 		report.warnf("it is an MSI installer or an Office file: the verdict is on the wrapper, not on what it carries")
 	}
@@ -79,6 +95,14 @@ func (report *Report) warnf(format string, args ...any) {
 }
 
 func (report *Report) damaged(cause any) { report.warnf("its header is damaged: %v", cause) }
+
+func (report *Report) readShortcut(r *io.SectionReader) {
+	shortcut, err := lnk.Read(io.NewSectionReader(r, 0, r.Size()))
+	report.Shortcut = &shortcut
+	if err != nil {
+		report.damaged(err)
+	}
+}
 
 // addSection records the part of a section that the file has.
 func (report *Report) addSection(name string, offset, size uint64, fileSize int64) {
@@ -143,20 +167,4 @@ func Entropy(r io.ReaderAt, offset, size int64) float64 {
 		}
 	}
 	return math.Round(entropy*1000) / 1000
-}
-
-// MaxSSDeep is the largest file that gets an ssdeep hash, by far the slowest of the facts.
-const MaxSSDeep = 128 << 20
-
-// Hashes returns a writer for a whole file, and a function that then puts its digests in facts.
-func Hashes(size int64) (io.Writer, func(*result.Facts)) {
-	md5Sum, sha1Sum, fuzzy := md5.New(), sha1.New(), ssdeep.New()
-	writers := []io.Writer{md5Sum, sha1Sum}
-	if size <= MaxSSDeep {
-		writers = append(writers, fuzzy)
-	}
-	return io.MultiWriter(writers...), func(f *result.Facts) {
-		f.MD5, f.SHA1 = hex.EncodeToString(md5Sum.Sum(nil)), hex.EncodeToString(sha1Sum.Sum(nil))
-		f.SSDeep = string(fuzzy.Sum(nil))
-	}
 }

@@ -2,7 +2,6 @@ package facts_test
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"maps"
@@ -24,23 +23,18 @@ func read(data []byte) *facts.Report {
 // program is a 32-bit PE file with no code: two sections, named and ordinal imports, and a delayed one.
 func program() []byte {
 	data := make([]byte, 0x1800)
-	put := func(at int, values ...uint32) {
-		for i, v := range values {
-			binary.LittleEndian.PutUint32(data[at+4*i:], v)
-		}
-	}
 	copy(data, "MZ")
-	put(0x3c, 0x80)
-	put(0x80, 0x4550, 0x2014c, 0, 0, 0, 0x10200e0, 0x10b, 0, 0, 0, 0x1000, 0, 0, 0x400000, 0x1000, 0x200, 4, 0, 4, 0, 0x3000, 0x400)
-	put(0xf4, 16, 0, 0, 0x2000, 60)
-	put(0x160, 0x2060, 64)
+	put(data, 0x3c, 0x80)
+	put(data, 0x80, 0x4550, 0x2014c, 0, 0, 0, 0x10200e0, 0x10b, 0, 0, 0, 0x1000, 0, 0, 0x400000, 0x1000, 0x200, 4, 0, 4, 0, 0x3000, 0x400)
+	put(data, 0xf4, 16, 0, 0, 0x2000, 60)
+	put(data, 0x160, 0x2060, 64)
 	copy(data[0x178:], ".text")
-	put(0x180, 0x1000, 0x1000, 0x1000, 0x400, 0, 0, 0, 0x60000020)
+	put(data, 0x180, 0x1000, 0x1000, 0x1000, 0x400, 0, 0, 0, 0x60000020)
 	copy(data[0x1a0:], ".idata")
-	put(0x1a8, 0x400, 0x2000, 0x400, 0x1400, 0, 0, 0, 0xc0000040)
-	put(0x1400, 0x2100, 0, 0, 0x2200, 0x2100, 0x2110, 0, 0, 0x2220, 0x2110)
-	put(0x1460, 1, 0x2240, 0x2300, 0x2120, 0x2120)
-	put(0x1500, 0x80000017, 0x80007777, 0, 0, 0x2260, 0, 0, 0, 0x2280)
+	put(data, 0x1a8, 0x400, 0x2000, 0x400, 0x1400, 0, 0, 0, 0xc0000040)
+	put(data, 0x1400, 0x2100, 0, 0, 0x2200, 0x2100, 0x2110, 0, 0, 0x2220, 0x2110)
+	put(data, 0x1460, 1, 0x2240, 0x2300, 0x2120, 0x2120)
+	put(data, 0x1500, 0x80000017, 0x80007777, 0, 0, 0x2260, 0, 0, 0, 0x2280)
 	for at, text := range map[int]string{0x1600: "WS2_32.dll", 0x1620: "my.lib.DLL", 0x1640: "late.dll", 0x1662: "Named", 0x1682: "Later"} {
 		copy(data[at:], text)
 	}
@@ -100,12 +94,15 @@ func TestRealPrograms(t *testing.T) {
 func TestHashesAndEntropy(t *testing.T) {
 	var f result.Facts
 	data := kit.Bytes("hashed", 9000)
-	w, finish := facts.Hashes(int64(len(data)))
+	w, finish := facts.Collect(intake.Literal(data))
 	kit.Must(io.Copy(w, bytes.NewReader(data)))
-	finish(&f)
+	kit.Check(finish(&f))
 	// From hashlib and ppdeep.
 	if got := fmt.Sprint(f.MD5, " ", f.SHA1, " ", f.SSDeep); got != "4a86a23285bf21f136101b4bba7390cc f2ec6ba5e0530ad2048a0e8bc5591ed7c579d935 192:lf3IN4unDc0vEOH+K6lXstQvZjYGnpFuOQPo:lvu4unDvcBblXsOS2WOQPo" {
 		t.Error(got)
+	}
+	if f.TLSH != "TLSHVALUE" { // from py-tlsh
+		t.Error(f.TLSH)
 	}
 	if got := facts.Entropy(strings.NewReader("xxabcdabcd"), 2, 8); got != 2 {
 		t.Errorf("entropy %v", got)
@@ -122,6 +119,8 @@ func TestStrings(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	f.Add(slices.Concat(program()[:0x400], program()[0x1400:]))
 	f.Add(program())
+	f.Add(managed())
+	f.Add(exporting(2))
 	f.Add([]byte("\x7fELF\x02\x01\x01" + strings.Repeat("\x00", 9) + "\x02\x00\x3e\x00\x01" + strings.Repeat("\x00", 99)))
 	f.Add([]byte("\xcf\xfa\xed\xfe\x07\x00\x00\x01" + strings.Repeat("\x00", 99)))
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -35,6 +35,7 @@ func (report *Report) readPE(r *io.SectionReader, depth Depth) {
 		return
 	}
 	report.PE, report.Format = f, "pe"
+	report.DLL = f.DLL
 	report.Machine = cmp.Or(peMachines[f.Machine], fmt.Sprintf("%#x", f.Machine))
 	if at, ok := f.Offset(f.Entry); ok {
 		report.Entry = at
@@ -60,9 +61,27 @@ func (report *Report) readPE(r *io.SectionReader, depth Depth) {
 			}
 			report.Imports = append(report.Imports, entry)
 		}
+		report.Exports = report.limitNames("exports", f.Exports(maxNames+1))
+		report.readAssembly(f)
 	}
 	for _, damage := range f.Damage {
 		report.damaged(damage)
+	}
+}
+
+func (report *Report) readAssembly(f *pe.File) {
+	if !report.DotNet {
+		return
+	}
+	assembly, ok := f.Assembly(maxNames + 1)
+	if !ok {
+		return
+	}
+	report.Assembly = &result.Assembly{
+		Name:    result.Escape(assembly.Name),
+		Version: assembly.Version,
+		Module:  result.Escape(assembly.Module),
+		Types:   report.limitNames("types", assembly.Types),
 	}
 }
 

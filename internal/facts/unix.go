@@ -52,7 +52,7 @@ func (report *Report) readELF(r *io.SectionReader) {
 			return
 		}
 	}
-	symbols, err := f.ImportedSymbols()
+	symbols, err := f.DynamicSymbols()
 	libraries, libraryErr := f.ImportedLibraries()
 	if err = errors.Join(err, libraryErr); err != nil && !errors.Is(err, elf.ErrNoSymbols) {
 		report.damaged(err)
@@ -60,9 +60,17 @@ func (report *Report) readELF(r *io.SectionReader) {
 	for _, library := range libraries {
 		report.importFrom(library)
 	}
+	var exports []string
 	for _, s := range symbols {
-		report.importFrom(s.Library, s.Name)
+		binding := elf.ST_BIND(s.Info)
+		switch {
+		case s.Section == elf.SHN_UNDEF && binding == elf.STB_GLOBAL:
+			report.importFrom(s.Library, s.Name)
+		case s.Section != elf.SHN_UNDEF && s.Section != elf.SHN_ABS && binding != elf.STB_LOCAL:
+			exports = append(exports, s.Name)
+		}
 	}
+	report.Exports = report.limitNames("exports", exports)
 }
 
 // importFrom records functions under a library, which is "" where the file does not say which.
@@ -116,12 +124,16 @@ func (report *Report) readMachO(r *io.SectionReader) {
 	if f.Symtab == nil {
 		return
 	}
+	var exports []string
 	for _, s := range f.Symtab.Syms {
-		const undefinedExternal = 0x01
+		const undefinedExternal, definedExternal = 0x01, 0x0f
 		if ordinal := int(s.Desc >> 8); s.Type == undefinedExternal && ordinal >= 1 && ordinal <= len(libraries) {
 			report.importFrom(libraries[ordinal-1], s.Name)
 		} else if s.Type == undefinedExternal {
 			report.importFrom("", s.Name)
+		} else if s.Type == definedExternal {
+			exports = append(exports, s.Name)
 		}
 	}
+	report.Exports = report.limitNames("exports", exports)
 }

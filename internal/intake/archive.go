@@ -33,6 +33,7 @@ func (w *walker) expand(f *File, format *format, b *budget) (err error) {
 	case f.Depth >= w.Limits.Depth:
 		return fmt.Errorf("it lies more than %d archives deep; raise --max-depth", w.Limits.Depth)
 	}
+	f.Hash = &ContainerHash{data: f.Untimed(), limit: f.limit}
 	a := &archive{walker: w, file: f, data: f.Untimed(), budget: b}
 	defer a.release()
 	defer func() {
@@ -134,6 +135,7 @@ func (a *archive) yieldMember(name string, f *File) error {
 	}
 	a.seen++
 	a.name(f, name)
+	f.ParentHash = a.file.Hash
 	if f.Err == nil {
 		a.examine(f, a.budget)
 	}

@@ -74,6 +74,8 @@ type File struct {
 	Start []byte
 	// Container names the format of an archive that was looked into.
 	Container string
+	// Hash is set for a container that was opened, and ParentHash for a member.
+	Hash, ParentHash *ContainerHash
 	// Package is true for a zip whose members show it to be a thing in its own right, such as an APK, a JAR or a document.
 	Package bool
 	// Status and Err say why the file, or part of what it holds, cannot be had.
@@ -100,6 +102,7 @@ func (f *File) Untimed() *io.SectionReader { return io.NewSectionReader(f.data, 
 
 // Close releases the file's bytes.
 func (f *File) Close() {
+	f.Hash.stop()
 	if f.release != nil {
 		f.release()
 	}

@@ -3,13 +3,11 @@ package pe
 import (
 	"bytes"
 	"crypto/md5"
-	_ "embed"
 	"encoding/hex"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
-	"sync"
 )
 
 // Limits on what is read of an import table; pefile's are the same.
@@ -31,6 +29,9 @@ type Function struct {
 	Name string
 	// Offset is where in the file its name, or else its table entry, stands.
 	Offset int64
+
+	// hashedName stands in for Name in the import hash.
+	hashedName string
 }
 
 // Imports reads the import table, and then the delayed one.
@@ -82,15 +83,16 @@ func (f *File) functions(library string, address, base uint32, left *int) (funct
 		width = 8
 	}
 	for at, ok := f.Offset(address); ok && *left > 0; at += int64(width) {
-		thunk := le.Uint64(append(f.read(at, width), 0, 0, 0, 0))
+		thunk := f.readNumber(at, width)
 		if thunk == 0 {
 			break
 		}
 		*left--
 		if thunk>>(8*width-1) != 0 {
-			functions = append(functions, Function{ordinalName(library, uint16(thunk)), at})
+			name, hashedName := ordinalNames(library, uint16(thunk))
+			functions = append(functions, Function{name, at, hashedName})
 		} else if name, offset := f.text(uint32(thunk)-base, 2); name != "" {
-			functions = append(functions, Function{name, offset})
+			functions = append(functions, Function{name, offset, name})
 		}
 	}
 	return functions
@@ -99,38 +101,14 @@ func (f *File) functions(library string, address, base uint32, left *int) (funct
 // text reads a name that stands skip bytes after an address. One that is not printable ASCII reads as empty.
 func (f *File) text(address uint32, skip int64) (name string, offset int64) {
 	at, ok := f.Offset(address)
-	raw, _, _ := bytes.Cut(f.read(at+skip, maxName), []byte{0})
+	raw := f.readString(at + skip)
 	if !ok || bytes.ContainsFunc(raw, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return "", 0
 	}
 	return string(raw), at + skip
 }
 
-// ordinalTable has a line for each DLL whose ordinals imphash turns into names: "dll ordinal=name ...".
-//
-//go:embed ordinals.txt
-var ordinalTable string
-
-var ordinals = sync.OnceValue(func() map[[2]string]string {
-	names := map[[2]string]string{}
-	for line := range strings.Lines(ordinalTable) {
-		fields := strings.Fields(line)
-		for _, entry := range fields[1:] {
-			ordinal, name, _ := strings.Cut(entry, "=")
-			names[[2]string{fields[0], ordinal}] = name
-		}
-	}
-	return names
-})
-
-func ordinalName(library string, ordinal uint16) string {
-	if name, ok := ordinals()[[2]string{strings.ToLower(library), fmt.Sprint(ordinal)}]; ok {
-		return name
-	}
-	return fmt.Sprint("ord", ordinal)
-}
-
-// Imphash is Mandiant's import hash, as pefile works it out. It is empty without imports.
+// Imphash is Mandiant's import hash, as YARA and VirusTotal work it out. It is empty without imports.
 func Imphash(libraries []Library) string {
 	var names []string
 	for _, library := range libraries {
@@ -140,7 +118,7 @@ func Imphash(libraries []Library) string {
 		}
 		for _, function := range library.Functions {
 			if !library.Delayed {
-				names = append(names, stem+"."+strings.ToLower(function.Name))
+				names = append(names, stem+"."+strings.ToLower(function.hashedName))
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-// Package pe reads the layout and the imports of Windows programs. It reads
+// Package pe reads the layout, imports, exports and .NET names of Windows programs. It reads
 // through an io.ReaderAt in bounded steps, whatever the headers claim.
 package pe
 
@@ -14,6 +14,7 @@ var le = binary.LittleEndian
 
 // Indexes of data directories.
 const (
+	dirExport      = 0
 	dirImport      = 1
 	DirCertificate = 4
 	dirDelayImport = 13
@@ -30,12 +31,14 @@ const (
 	fileHeaderSize    = 24 // with the signature
 	sectionHeaderSize = 40
 	maxSections       = 2048
+	dllFlag           = 0x2000
 )
 
 // File is a parsed PE header.
 type File struct {
 	Machine     uint16
-	Wide        bool   // PE32+
+	Wide        bool // PE32+
+	DLL         bool
 	Entry       uint32 // a relative virtual address
 	ImageBase   uint64
 	Directories [16]Directory
@@ -47,6 +50,7 @@ type File struct {
 	size                   int64
 	headerAt, sectionsAt   int64
 	headersSize, fileAlign uint32
+	pages                  [8]page
 }
 
 // Directory is the place of one of the loader's tables.
@@ -77,6 +81,7 @@ func Parse(r io.ReaderAt, size int64) (*File, error) {
 	}
 	optional := h[fileHeaderSize:]
 	f.Machine, f.Wide, f.Entry = le.Uint16(h[4:]), le.Uint16(optional) == 0x20b, le.Uint32(optional[16:])
+	f.DLL = le.Uint16(h[22:])&dllFlag != 0
 	f.fileAlign, f.headersSize = le.Uint32(optional[36:]), le.Uint32(optional[60:])
 	directories := optional[92:]
 	if f.ImageBase = uint64(le.Uint32(optional[28:])); f.Wide {
@@ -140,12 +145,4 @@ func (f *File) End() int64 {
 		}
 	}
 	return min(end, f.size)
-}
-
-// HasMetadata reports whether a .NET file's metadata is all there.
-func (f *File) HasMetadata() bool {
-	at, ok := f.Offset(f.Directories[DirCLR].Address)
-	header := f.read(at, 16)
-	start, found := f.Offset(le.Uint32(header[8:]))
-	return ok && found && string(f.read(start, 4)) == "BSJB" && start+int64(le.Uint32(header[12:])) <= f.size
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/malkin-project/malkin/internal/intake"
@@ -222,7 +221,7 @@ func decode(ctx context.Context, f *intake.File) *Rendered {
 		diskID, _ := view.Identify(f.Disk)
 		part.tokensOnDisk = isFile(view.TokensFileName(diskID))
 	}
-	sum, err := hashFile(f.Reader(ctx), io.Discard)
+	sum, err := hashFile(f.Reader(ctx))
 	if err == nil {
 		part.SHA256 = hex.EncodeToString(sum[:])
 		err = part.Views.Decode(kind, f.Reader(ctx), f.Size)

@@ -74,6 +74,13 @@ type examined struct {
 
 func (s *Scanner) examine(ctx context.Context, f *intake.File) *examined {
 	file := &examined{Result: begin(f), depth: f.Depth}
+	facts.CheckName(file.Result)
+	if f.ParentHash != nil {
+		// An error is the container's to report: it asks for the same hash.
+		if sum, err := f.ParentHash.Sum(ctx); err == nil {
+			file.ParentSHA256 = hex.EncodeToString(sum[:])
+		}
+	}
 	if !f.Readable() {
 		return file
 	}
@@ -91,27 +98,41 @@ func (s *Scanner) examine(ctx context.Context, f *intake.File) *examined {
 // read adds a file's hashes, facts and warnings to its result. It returns its views, unless it is not to be classified.
 func (s *Scanner) read(ctx context.Context, f *intake.File, r *result.Result) (v *view.Views, err error) {
 	data := f.Reader(ctx)
-	tee, depth, addHashes := io.Discard, facts.Glance, func(*result.Facts) {}
+	tee, depth, addCollected := io.Discard, facts.Glance, func(*result.Facts) error { return nil }
 	if s.Facts {
-		tee, addHashes = facts.Hashes(f.Size)
+		tee, addCollected = facts.Collect(data)
 		depth = facts.Structure
 	}
-	var sum [sha256.Size]byte
+	hash := sha256.New()
+	if f.Hash == nil {
+		tee = io.MultiWriter(hash, tee)
+	}
 	if r.Status == result.OK || r.Status == result.Partial {
 		v, err = s.readViews(data, tee)
+	} else {
+		_, err = io.Copy(tee, data)
+	}
+	if err != nil {
+		return nil, err
+	}
+	sum := [sha256.Size]byte(hash.Sum(nil))
+	if f.Hash != nil {
+		sum, err = f.Hash.Sum(ctx)
 		if err != nil {
 			return nil, err
 		}
-		sum = v.SHA256
-	} else if sum, err = hashFile(data, tee); err != nil {
-		return nil, err
 	}
 	r.SHA256 = hex.EncodeToString(sum[:])
 	report := facts.Read(data, f.Start, depth)
-	r.Warnings = report.Warnings
+	report.Describe(r)
+	if err := addCollected(&report.Facts); err != nil {
+		return nil, err
+	}
 	if s.Facts {
 		r.Facts = &report.Facts
-		addHashes(r.Facts)
+	}
+	if v != nil {
+		v.SHA256 = sum
 	}
 	if v != nil && view.LooksRendered(f.Start) {
 		r.Warnings = append(r.Warnings, "it is a grey image, scanned as bytes: if it is a rendered view of a sample, use --input views")
@@ -152,17 +173,17 @@ func (s *Scanner) score(files ...*examined) {
 // readsTokens reports whether a model's scores depend on a sample's tokens.
 func readsTokens(m *model.Model) bool { return m.Index != nil }
 
-// readViews returns a file's SHA-256 and the views that the model reads, and writes its bytes to tee.
+// readViews returns the views that the model reads, and writes the file's bytes to tee.
 func (s *Scanner) readViews(data *io.SectionReader, tee io.Writer) (*view.Views, error) {
 	if readsTokens(s.Classifier.Model) {
-		return view.Read(data, data.Size(), s.Classifier.Width, tee)
+		return view.RenderWithTokens(data, data.Size(), s.Classifier.Width, tee)
 	}
-	return view.ReadImages(data, data.Size(), s.Classifier.Width, tee)
+	return view.Render(data, data.Size(), s.Classifier.Width, tee)
 }
 
-// hashFile returns the SHA-256 of a file, and writes its bytes to tee.
-func hashFile(data io.Reader, tee io.Writer) ([sha256.Size]byte, error) {
+// hashFile returns the SHA-256 of a file.
+func hashFile(data io.Reader) ([sha256.Size]byte, error) {
 	sum := sha256.New()
-	_, err := io.Copy(io.MultiWriter(sum, tee), data)
+	_, err := io.Copy(sum, data)
 	return [sha256.Size]byte(sum.Sum(nil)), err
 }

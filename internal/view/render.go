@@ -71,23 +71,23 @@ var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
 // Read is [Render], and adds the tokens and the SHA-256 of the whole file in the same pass.
 func Read(src io.ReaderAt, size int64, width RowWidth, tee io.Writer) (*Views, error) {
-	collector := tokens.NewCollector(size)
-	v, err := ReadImages(src, size, width, also(collector, tee))
-	if err != nil {
-		return nil, err
-	}
-	v.Tokens = collector.Tokens()
-	return v, nil
-}
-
-// ReadImages is [Read] without the tokens.
-func ReadImages(src io.ReaderAt, size int64, width RowWidth, tee io.Writer) (*Views, error) {
 	sum := sha256.New()
-	v, err := Render(src, size, width, also(sum, tee))
+	v, err := RenderWithTokens(src, size, width, also(sum, tee))
 	if err != nil {
 		return nil, err
 	}
 	v.SHA256 = [sha256.Size]byte(sum.Sum(nil))
+	return v, nil
+}
+
+// RenderWithTokens is [Read] without the SHA-256.
+func RenderWithTokens(src io.ReaderAt, size int64, width RowWidth, tee io.Writer) (*Views, error) {
+	collector := tokens.NewCollector(size)
+	v, err := Render(src, size, width, also(collector, tee))
+	if err != nil {
+		return nil, err
+	}
+	v.Tokens = collector.Tokens()
 	return v, nil
 }
 
