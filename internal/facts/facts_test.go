@@ -101,7 +101,7 @@ func TestHashesAndEntropy(t *testing.T) {
 	if got := fmt.Sprint(f.MD5, " ", f.SHA1, " ", f.SSDeep); got != "4a86a23285bf21f136101b4bba7390cc f2ec6ba5e0530ad2048a0e8bc5591ed7c579d935 192:lf3IN4unDc0vEOH+K6lXstQvZjYGnpFuOQPo:lvu4unDvcBblXsOS2WOQPo" {
 		t.Error(got)
 	}
-	if f.TLSH != "TLSHVALUE" { // from py-tlsh
+	if f.TLSH != "T16302AF1B64C007A57C050A93EE73D942CFE1AE12F199EBA1A50C0E93511B8729E3A6F5" { // from py-tlsh
 		t.Error(f.TLSH)
 	}
 	if got := facts.Entropy(strings.NewReader("xxabcdabcd"), 2, 8); got != 2 {

@@ -25,6 +25,8 @@ func importsByOrdinal(library string) []byte {
 	data := program()
 	put(data, 0x1400, 0x1000, 0, 0, 0x2200, 0x1000)
 	copy(data[0x1600:], library+"\x00")
+	// YARA 4.2, unlike pefile, leaves the extension on a name with two dots.
+	copy(data[0x1620:], "mylib.DLL\x00")
 	at := 0x400
 	for ordinal := uint32(1); ordinal <= 1150; ordinal++ {
 		if ordinal <= 600 || ordinal >= 1100 {
@@ -36,7 +38,7 @@ func importsByOrdinal(library string) []byte {
 }
 
 func TestImphashIsThatOfYARA(t *testing.T) {
-	programs := map[string][]byte{"named": program(), "real": kit.Program(t, "windows")}
+	programs := map[string][]byte{"real": kit.Program(t, "windows")}
 	for _, library := range []string{"WS2_32.dll", "wsock32.dll", "OLEAUT32.DLL", "other.dll"} {
 		programs[library] = importsByOrdinal(library)
 	}

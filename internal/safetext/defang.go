@@ -7,7 +7,8 @@ import (
 
 var (
 	// urlStart is a URL up to the end of its host.
-	urlStart = regexp.MustCompile(`[a-zA-Z0-9]+://[\pL\d._~%@-]*(:[\w%]+@[\pL\d._-]*)?`)
+	urlStart  = regexp.MustCompile(`[a-zA-Z0-9]+://[\pL\d._~%@-]*(:[\w%]+@[\pL\d._-]*)?`)
+	webScheme = regexp.MustCompile(`(?i)h(tt|xx)p(s?)$`)
 	// bareHost is a host without a scheme: an IPv4 address, a name that starts with "www", or the server of a UNC path.
 	bareHost = regexp.MustCompile(`(?i)\b\d{1,3}(\.\d{1,3}){3}\b|\bwww\.[\pL\d.-]+|\\\\[\pL\d-]+\.[\pL\d.-]+`)
 )
@@ -21,12 +22,10 @@ func DefangURLs(s string) string {
 	}
 	return urlStart.ReplaceAllStringFunc(s, func(url string) string {
 		scheme, host, _ := strings.Cut(url, "://")
-		if at := strings.LastIndex(strings.ToLower(scheme), "http"); at >= 0 {
-			scheme = scheme[:at] + "hxxp" + scheme[at+len("http"):] + "://"
-		} else {
-			scheme += "[://]"
+		if webScheme.MatchString(scheme) {
+			return webScheme.ReplaceAllString(scheme, "hxxp$2") + "://" + defangHost(host)
 		}
-		return scheme + defangHost(host)
+		return scheme + "[://]" + defangHost(host)
 	})
 }
 
