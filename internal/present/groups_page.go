@@ -68,7 +68,7 @@ func GroupsPage(r *cluster.Report) *GroupsView {
 		if i < drawnGroups {
 			disc := newGroupDisc(g.Members, largest)
 			disc.Anchor = anchor
-			disc.Caption = fmt.Sprintf("%d: %s", g.ID, counted(len(g.Members), "file"))
+			disc.Caption = fmt.Sprintf("#%d · %s", g.ID, counted(len(g.Members), "file"))
 			disc.Hint = filepath.Base(g.Members[0].Path)
 			if len(g.Strings) > 0 {
 				disc.Hint = g.Strings[0]
