@@ -204,6 +204,7 @@ func (t *teaching) apply() (*Model, error) {
 		m.Fusion = new(DefaultFusion)
 		m.Fusion.Partial = true
 	}
+	m.Fusion = m.Fusion.forClasses(len(t.old.Classes), len(m.Classes))
 	m.Card.TaughtFrom = t.old.ID()
 	m.Card.Counts = slices.DeleteFunc(slices.Clone(m.Card.Counts), func(c provenance.ClassCount) bool {
 		return slices.Contains(t.report.Forgotten, c.Name)

@@ -125,7 +125,7 @@ func (s *Store) openSQLite(ctx context.Context) (err error) {
 func prepare(ctx context.Context, db *sql.DB, queries ...string) (map[string]*sql.Stmt, error) {
 	statements := map[string]*sql.Stmt{}
 	for _, query := range queries {
-		statement, err := db.PrepareContext(ctx, query)
+		statement, err := db.PrepareContext(ctx, query) //nolint:sqlclosecheck // closing db closes it
 		if err != nil {
 			return nil, err
 		}
@@ -262,7 +262,7 @@ func (s *Store) query(ctx context.Context, query string, args ...any) (*sql.Rows
 
 func (tx Tx) query(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
 	if statement := tx.prepared[query]; statement != nil {
-		return tx.StmtContext(ctx, statement).QueryContext(ctx, args...)
+		return tx.StmtContext(ctx, statement).QueryContext(ctx, args...) //nolint:sqlclosecheck // it ends with the transaction
 	}
 	return tx.QueryContext(ctx, query, args...)
 }
