@@ -80,6 +80,7 @@ vectors: $(TOOLS)/python
 # Needs Debian's libwine and nsis-common, and the Hugging Face hub.
 check-references: build $(TOOLS)/python
 	$(PYTHON) reference/imports.py bin/malkin /usr/lib/x86_64-linux-gnu/wine /usr/share/nsis
+	$(PYTHON) reference/exports.py bin/malkin /usr/share/nsis /usr/share/doc/libwine
 	$(PYTHON) reference/pretrained.py bin/malkin
 
 bench: build $(TOOLS)/python
