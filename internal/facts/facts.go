@@ -156,9 +156,7 @@ func Entropy(r io.ReaderAt, offset, size int64) float64 {
 			counts[buffer[0]] += int64(n)
 			continue
 		}
-		for _, b := range buffer[:n] {
-			counts[b]++
-		}
+		countBytes(&counts, buffer[:n])
 	}
 	entropy := 0.0
 	for _, n := range counts {
@@ -167,4 +165,21 @@ func Entropy(r io.ReaderAt, offset, size int64) float64 {
 		}
 	}
 	return math.Round(entropy*1000) / 1000
+}
+
+// countBytes keeps four counts apart, so that a repeated byte does not wait on its own last increment.
+func countBytes(counts *[256]int64, p []byte) {
+	var rows [4][256]uint32
+	for ; len(p) >= 4; p = p[4:] {
+		rows[0][p[0]]++
+		rows[1][p[1]]++
+		rows[2][p[2]]++
+		rows[3][p[3]]++
+	}
+	for _, b := range p {
+		counts[b]++
+	}
+	for b := range counts {
+		counts[b] += int64(rows[0][b] + rows[1][b] + rows[2][b] + rows[3][b])
+	}
 }

@@ -26,6 +26,8 @@ func (report *Report) Kind() string {
 		return "Mach-O"
 	case report.detected.Is("application/octet-stream"), report.isA("application/vnd.microsoft.portable-executable"):
 		return "data"
+	case report.detected.Is("application/x-ole-storage"):
+		return "OLE"
 	case report.detected.Is("text/plain"):
 		return "text"
 	case report.detected.Extension() != "":

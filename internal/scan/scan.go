@@ -125,6 +125,9 @@ func (s *Scanner) read(ctx context.Context, f *intake.File, r *result.Result) (v
 	r.SHA256 = hex.EncodeToString(sum[:])
 	report := facts.Read(data, f.Start, depth)
 	report.Describe(r)
+	if f.Container != "" && !f.Package {
+		r.FileKind = f.Container
+	}
 	if err := addCollected(&report.Facts); err != nil {
 		return nil, err
 	}

@@ -68,7 +68,7 @@ func (c *cutter) read(r *io.SectionReader, buffer []byte) error {
 			return err
 		}
 		for rest := chunk; len(rest) > window; {
-			n, found := c.roll(rest)
+			n, found := c.advance(rest)
 			rest = rest[n:]
 			offset += int64(n)
 			if found {
@@ -80,7 +80,35 @@ func (c *cutter) read(r *io.SectionReader, buffer []byte) error {
 	return nil
 }
 
-// roll takes in the bytes that follow the first window of p, up to the next cut, and returns how many.
+// advance takes in some of the bytes that follow the first window of p, up to a cut at most, and returns how many.
+func (c *cutter) advance(p []byte) (n int, found bool) {
+	const minSkipLevel = 6 // below it, too many windows pass the quick test
+	if c.level < minSkipLevel {
+		return c.roll(p)
+	}
+	n = skip(p, c.level)
+	if n == 0 {
+		return c.roll(p[:min(len(p), window+256)])
+	}
+	// The hash depends on its window alone, so it can start afresh.
+	n = min(n+1, len(p)-window)
+	var sum, weighted, shifted uint32
+	for i, b := range (*[window]byte)(p[n:]) {
+		sum += uint32(b)
+		weighted += uint32(i+1) * uint32(b)
+		shifted = shifted<<5 ^ uint32(b)
+	}
+	c.sum, c.weighted, c.shifted = sum, weighted, shifted
+	return n, endsPiece(c.hash(), uint32(1)<<c.level-1)
+}
+
+// endsPiece reports whether a hash plus one is a multiple of the block size, which is 3 × (mask + 1).
+func endsPiece(hash, mask uint32) bool {
+	next := hash + 1
+	return next&mask == 0 && next%minBlockSize == 0 && next != 0
+}
+
+// roll is advance, one byte at a time.
 func (c *cutter) roll(p []byte) (n int, found bool) {
 	sum, weighted, shifted := c.sum, c.weighted, c.shifted
 	mask := uint32(1)<<c.level - 1
@@ -91,8 +119,7 @@ func (c *cutter) roll(p []byte) (n int, found bool) {
 		weighted += window*uint32(b) - sum
 		sum += uint32(b) - uint32(leaving[i])
 		shifted = shifted<<5 ^ uint32(b)
-		next := sum + weighted + shifted + 1
-		if next&mask == 0 && next%minBlockSize == 0 && next != 0 {
+		if endsPiece(sum+weighted+shifted, mask) {
 			n, found = i+1, true
 			break
 		}

@@ -39,7 +39,7 @@ func TestDigestIsThatOfAnotherImplementation(t *testing.T) {
 		}
 		compare(t, data)
 	}
-	for _, size := range []int{0, 4096, 4097, 6144, 6145, 32 << 10, 32<<10 + 7, 64 << 10, 1 << 20} {
+	for _, size := range []int{0, 4096, 4097, 6144, 6145, 32 << 10, 32<<10 + 7, 64 << 10, 1 << 20, 9<<20 + 1} {
 		compare(t, kit.Bytes("edge", size))
 	}
 }

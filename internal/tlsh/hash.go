@@ -17,7 +17,9 @@ const (
 type Hash struct {
 	// counts has a row for each of the six triplets of a window, so that their increments do not wait
 	// on each other. Its columns lack the last step of Pearson's hash, which Digest applies once.
-	counts   [6][256]uint32
+	counts [6][256]uint32
+	// finished has the counts of the vector code, which does take the last step.
+	finished [4][256]uint32
 	checksum byte
 	last     [history]byte
 	length   int64
@@ -47,7 +49,7 @@ func (h *Hash) Write(p []byte) (int, error) {
 		if len(block) > blockSize && bytes.Equal(block[1:], block[:len(block)-1]) {
 			h.addRun(block[0], len(block)-history)
 		} else {
-			h.addWindows(block)
+			h.addWindows(h.addBatches(block))
 		}
 		rest = rest[len(block)-history:]
 	}
@@ -109,6 +111,11 @@ func (h *Hash) Digest() Digest {
 	for _, row := range &h.counts {
 		for column, n := range &row {
 			counts[pearson[column]] += n
+		}
+	}
+	for _, row := range &h.finished {
+		for bucket, n := range &row {
+			counts[bucket] += n
 		}
 	}
 	sorted := [buckets]uint32(counts[:buckets])
