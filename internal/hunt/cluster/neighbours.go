@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -56,7 +57,8 @@ func newNeighbourIndex(centroids []*centroid) *neighbourIndex {
 
 // addToken tells each holder of a token where the others are.
 func (x *neighbourIndex) addToken(start, end int) {
-	vote := 1 / float32(end-start)
+	// A rare token says more, but not so much more that one chance match outvotes what a large family shares.
+	vote := float32(1 / math.Log2(float64(end-start)))
 	for at := start; at < end; at++ {
 		id := uint32(x.postings[at])
 		x.spans[id] = append(x.spans[id], span{uint32(max(start, at-reach)), uint32(min(end, at+reach+1)), vote})

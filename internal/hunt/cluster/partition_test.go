@@ -186,3 +186,27 @@ func BenchmarkPartition(b *testing.B) {
 		kit.Must(Partition(b.Context(), profiles))
 	}
 }
+
+// In a large heap, many of a file's own tokens turn up in one stranger by chance.
+func TestChanceMatchesDoNotHideALargeFamily(t *testing.T) {
+	const size, own, shared = 400, 30, 100
+	var profiles []*Profile
+	add := func(hashes []uint32) {
+		digest := sha256.Sum256(fmt.Append(nil, len(profiles)))
+		profiles = append(profiles, &Profile{digest: digest, hashes: [tokens.Kinds][]uint32{hashes, hashes}})
+	}
+	for i := range uint32(size) {
+		var hashes []uint32
+		for j := range uint32(own) {
+			hashes = append(hashes, i*own+j)
+			add([]uint32{i*own + j})
+		}
+		for j := range uint32(shared) {
+			hashes = append(hashes, size*own+j)
+		}
+		add(hashes)
+	}
+	if got := sizesOf(t, profiles); !slices.Equal(got, []int{size}) {
+		t.Errorf("groups of %v, want one of %d", got, size)
+	}
+}
