@@ -70,7 +70,7 @@ func isTable(name string) bool {
 // examine reads one file. It returns nil for one that is no part of the data.
 func (l *loader) examine(ctx context.Context, f *intake.File) *item {
 	named := l.selected.names(f.Name)
-	isWrapper := f.Container != "" && f.Err == nil && (!named || wrapper.MatchString(f.Name))
+	isWrapper := f.Container != "" && f.Err == nil && !l.selected.isSample(f.Name)
 	if isWrapper || stray(f) && !named || l.selected.passesOver(f.Name) {
 		return nil
 	}

@@ -28,6 +28,8 @@ type labelRow struct {
 	part        Part
 	// unnamed marks a label that is still the placeholder of malkin cluster.
 	unnamed bool
+	// itemised marks an archive whose members have rows of their own, and so do not take its label.
+	itemised bool
 	// dateCells holds the date of each row that names the path, and date the earliest of them, once read.
 	dateCells []table.Cell
 	date      time.Time
@@ -124,6 +126,7 @@ func (l *loader) readDates(t *item) {
 // fromLabelFile reads the files and archive members that a table names, which lie relative to it.
 func (l *loader) fromLabelFile(ctx context.Context, t *item) error {
 	l.readDates(t)
+	markItemised(t.labels)
 	rows, err := l.dropUnnamed(t)
 	if err != nil {
 		return err

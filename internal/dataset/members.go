@@ -1,6 +1,9 @@
 package dataset
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A selection holds the files and archive members that a label file names.
 type selection struct {
@@ -44,15 +47,35 @@ func (s *selection) names(name string) bool {
 	return ok
 }
 
+// isSample reports whether a row names this file as a sample, and not as an archive that stands for its members.
+func (s *selection) isSample(name string) bool {
+	row, ok := s.rows[name]
+	return ok && (row.itemised || !wrapper.MatchString(name))
+}
+
+// markItemised marks the rows of archives whose members have rows of their own.
+func markItemised(rows []labelRow) {
+	archives := map[string]bool{}
+	for _, row := range rows {
+		for _, path := range spellings(row.path) {
+			for _, archive := range enclosing(path) {
+				archives[archive] = true
+			}
+		}
+	}
+	for i := range rows {
+		rows[i].itemised = slices.ContainsFunc(spellings(rows[i].path), func(path string) bool { return archives[path] })
+	}
+}
+
 // rowOf returns a file's own row, or else that of the nearest archive around it.
-// A package that was opened only for another member's sake gives its label to none.
 func (s *selection) rowOf(name string) (labelRow, bool) {
 	if row, ok := s.rows[name]; ok {
 		return row, true
 	}
 	for _, archive := range enclosing(name) {
 		if row, ok := s.rows[archive]; ok {
-			return row, wrapper.MatchString(archive)
+			return row, !s.isSample(archive)
 		}
 	}
 	return labelRow{}, false

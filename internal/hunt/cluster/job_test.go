@@ -119,3 +119,17 @@ func TestTheLabelFileLoadsOnceNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnnamedMemberDoesNotTakeItsPackagesLabel(t *testing.T) {
+	dir := t.TempDir()
+	kit.Write(zipOf(map[string][]byte{"named": sample("A", 0), "unnamed": sample("B", 0)}), dir, "app.zip")
+	file := kit.Write([]byte("path,label\napp.zip,App\napp.zip!named,Alpha\napp.zip!unnamed,unnamed-loner\n"), dir, "groups.csv")
+	var names []string
+	for _, x := range kit.Must(dataset.Load(t.Context(), []string{file}, dataset.Options{})).Samples {
+		names = append(names, filepath.Base(x.Name))
+	}
+	slices.Sort(names)
+	if want := []string{"app.zip", "app.zip!named"}; !slices.Equal(names, want) {
+		t.Errorf("got %q, want %q", names, want)
+	}
+}
