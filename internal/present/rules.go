@@ -17,10 +17,13 @@ func Rules(report rule.Report) (d Document) {
 	t := d.table("", "family", "a match takes", "chosen from", "held out", "other families", "clean")
 	for _, r := range report.Rules {
 		kind := "strings"
-		if r.Patterns[0].Encoding == rule.Hex {
+		if r.Patterns[len(r.Patterns)-1].Encoding == rule.Hex {
 			kind = "byte runs"
 		}
 		condition := fmt.Sprintf("%d of %d %s", r.Needed, r.Strings, kind)
+		if r.Entries > 0 {
+			condition += fmt.Sprintf(", or %d with its entry point", r.NeededWithEntry)
+		}
 		t.row(r.Family, condition, r.Chosen, measured(r.HeldOut, "too few samples"), measured(r.Others, "none given"), measured(r.Clean, "none given"))
 	}
 	t = d.table("No sound rule")

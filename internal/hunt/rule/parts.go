@@ -13,15 +13,17 @@ const (
 	stubLead = 1024
 )
 
+// glance returns the first bytes of a file, and what its headers say.
+func glance(content *io.SectionReader) ([]byte, *facts.Report) {
+	start := make([]byte, startSize)
+	n, _ := content.ReadAt(start, 0) // a file may be shorter, and reading its parts reports a failure
+	return start[:n], facts.Read(content, start[:n], facts.Glance)
+}
+
 // ownParts returns the parts of a file that may be the family's own: not an installer's program,
 // and not the headers or the stub of a packer. The table of common tokens knows only some of those.
-func ownParts(content *io.SectionReader) []*io.SectionReader {
-	start := make([]byte, startSize)
-	n, _ := content.ReadAt(start, 0) // a file may be shorter, and reading the parts reports a failure
-	start = start[:n]
+func ownParts(content *io.SectionReader, start []byte, report *facts.Report) []*io.SectionReader {
 	between := func(from, to int64) *io.SectionReader { return io.NewSectionReader(content, from, max(to-from, 0)) }
-
-	report := facts.Read(content, start, facts.Glance)
 	switch {
 	case report.Wrapper:
 		return []*io.SectionReader{between(report.Overlay.Offset, content.Size())}

@@ -16,6 +16,8 @@ const (
 	maxProposals = 16384
 	// maxCandidates is how many of a family's patterns are searched for.
 	maxCandidates = 4096
+	// entryQuality puts entry points on the shortlist before all else.
+	entryQuality = maxProposers
 )
 
 // A patternKind is text or byte runs.
@@ -23,36 +25,39 @@ type patternKind struct {
 	plural string
 	// extract adds the patterns in a piece of a file.
 	extract func(piece []byte, to *proposals)
-	// minNeeded is the fewest patterns that make a match.
-	minNeeded int
 }
 
 // A candidate is a pattern that may go in a rule.
 type candidate struct {
 	Pattern
-	// quality, from 0 to 1, is how likely the pattern is to be the program's own and to last.
+	// quality, which is at most 1 but for an entry point, is how likely the pattern is to be the program's own and to last.
 	quality float64
 	// holders counts the samples that proposed it.
 	holders int
+	// entry marks the name of an entry point.
+	entry bool
 }
 
 // proposals holds one sample's patterns whose hashes are within a limit.
 // The limit falls as they grow many, so large files all keep the same ones.
 type proposals struct {
 	limit uint32
-	found map[Pattern]proposal
+	// packed is set for a file that looks packed.
+	packed bool
+	found  map[Pattern]proposal
 }
 
 type proposal struct {
 	hash    uint32
 	quality float64
+	entry   bool
 }
 
 func (p *proposals) add(pattern Pattern, hash uint32, quality float64) {
 	if hash > p.limit {
 		return
 	}
-	p.found[pattern] = proposal{hash, max(quality, p.found[pattern].quality)}
+	p.found[pattern] = proposal{hash: hash, quality: max(quality, p.found[pattern].quality)}
 	for len(p.found) > maxProposals {
 		p.limit /= 2
 		maps.DeleteFunc(p.found, func(_ Pattern, x proposal) bool { return x.hash >= p.limit })
@@ -61,10 +66,15 @@ func (p *proposals) add(pattern Pattern, hash uint32, quality float64) {
 
 func extract(content *io.SectionReader, kind patternKind) (*proposals, error) {
 	p := &proposals{limit: math.MaxUint32, found: map[Pattern]proposal{}}
-	for _, part := range ownParts(content) {
+	start, report := glance(content)
+	p.packed = report.Packing != nil
+	for _, part := range ownParts(content, start, report) {
 		if err := readPieces(part, func(piece []byte) { kind.extract(piece, p) }); err != nil {
 			return nil, err
 		}
+	}
+	for _, name := range entryPoints(report) {
+		p.found[Pattern{name, ASCII}] = proposal{quality: entryQuality, entry: true}
 	}
 	return p, nil
 }
@@ -101,7 +111,7 @@ func (m *maker) propose(ctx context.Context, families []*family, kind patternKin
 		defer t.mu.Unlock()
 		for pattern, x := range p.found {
 			before := t.candidates[pattern]
-			t.candidates[pattern] = candidate{pattern, max(before.quality, x.quality), before.holders + 1}
+			t.candidates[pattern] = candidate{pattern, max(before.quality, x.quality), before.holders + 1, before.entry || x.entry}
 		}
 		t.awaited--
 		if t.awaited == 0 {

@@ -60,7 +60,8 @@ const (
 	Hex
 )
 
-// Rule matches a file that starts with Magic and holds at least Needed of the patterns.
+// Rule matches a file that starts with Magic and holds at least Needed of the patterns,
+// or else one of its entry points and NeededWithEntry of the patterns.
 type Rule struct {
 	// Name is the rule's identifier.
 	Name     string    `json:"rule"`
@@ -69,6 +70,9 @@ type Rule struct {
 	Patterns []Pattern `json:"-"`
 	Strings  int       `json:"strings"`
 	Needed   int       `json:"needed"`
+	// Entries is how many of the first patterns are the names of entry points.
+	Entries         int `json:"entry_points,omitempty"`
+	NeededWithEntry int `json:"needed_with_entry_point,omitempty"`
 	// Chosen is the hits on the samples that chose the patterns, and HeldOut on those that had no say.
 	Chosen  Hits `json:"chosen_from"`
 	HeldOut Hits `json:"held_out"`

@@ -5,7 +5,7 @@ import (
 	"github.com/malkin-project/malkin/internal/tokens"
 )
 
-var runPatterns = patternKind{plural: "byte runs", extract: extractRuns, minNeeded: 2}
+var runPatterns = patternKind{plural: "byte runs", extract: extractRuns}
 
 const runSize = 20
 

@@ -3,6 +3,7 @@ package rule
 import (
 	"hash/crc32"
 	"iter"
+	"regexp"
 	"strings"
 
 	"github.com/malkin-project/malkin/internal/commonplace"
@@ -10,7 +11,7 @@ import (
 	"github.com/malkin-project/malkin/internal/tokens"
 )
 
-var textPatterns = patternKind{plural: "strings", extract: extractText, minNeeded: 2}
+var textPatterns = patternKind{plural: "strings", extract: extractText}
 
 const (
 	minText = keySize
@@ -19,9 +20,19 @@ const (
 	noiseQuality = 0.2
 )
 
+var (
+	// localeName matches the names of languages in Microsoft's C runtime, which are too rare in shared libraries to be in the table.
+	localeName = regexp.MustCompile(`^(american|australian|belgian|canadian|chinese|dutch|english|french|german|irish|italian|norwegian|portuguese|spanish|swedish|swiss)[a-z -]*$`)
+	// pushes matches what x86 code that saves registers spells.
+	pushes = regexp.MustCompile(`A[TUVW]A[TUVW]|UVW|WVS|SVW|VWA[TUV]`)
+)
+
 // extractText proposes each string that has an uncommon word, and each such word by itself.
 func extractText(piece []byte, to *proposals) {
 	for offset, text := range facts.Strings(piece, minText) {
+		if localeName.MatchString(text) {
+			continue
+		}
 		encoding, stride := ASCII, 1
 		if piece[offset+1] == 0 {
 			encoding, stride = Wide, 2
@@ -36,6 +47,10 @@ func extractText(piece []byte, to *proposals) {
 		// A string that a programmer wrote usually lies between zeros; text in a table of data does not.
 		end := offset + len(text)*stride
 		whole := encoding == Wide || end < len(piece) && piece[end] == 0
+		// Compressed data holds scraps of words, which are uncommon even where the words are a runtime's.
+		if to.packed && (!whole || offset == 0 || piece[offset-1] != 0) {
+			continue
+		}
 		best := 0.0
 		for start, word := range uncommonWords(text) {
 			quality := wordQuality(word)
@@ -75,8 +90,7 @@ func wordQuality(word string) float64 {
 
 // readable reports whether most of a word is syllables: three or more letters in one case, with a vowel.
 func readable(word string) bool {
-	// x86 code that saves registers spells words of these letters.
-	if strings.Trim(word, "APQRSTUVWXYZ_H") == "" {
+	if pushes.MatchString(word) {
 		return false
 	}
 	inSyllables := 0

@@ -3,9 +3,11 @@ package rule
 import (
 	"bytes"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 // magicTests holds the test for each start of a file that a rule may ask for.
@@ -41,6 +43,10 @@ type identifiers map[string]bool
 func (taken identifiers) next(family string) string {
 	base := strings.TrimRight(notIdentifier.ReplaceAllString("Malkin_"+family, "_"), "_")
 	base = base[:min(len(base), maxNameLength)]
+	// A name in another script leaves nothing, and would collide with the rules of other files.
+	if strings.ContainsFunc(family, func(r rune) bool { return r > unicode.MaxASCII }) {
+		base += fmt.Sprintf("_%08x", crc32.ChecksumIEEE([]byte(family)))
+	}
 	name := base
 	for n := 2; taken[name]; n++ {
 		name = fmt.Sprint(base, "_", n)
@@ -95,16 +101,27 @@ func Write(w io.Writer, rules []Rule) error {
 		}
 		b.WriteString("\n    strings:\n")
 		for i, pattern := range r.Patterns {
-			fmt.Fprintf(&b, "        $s%02d = %v\n", i+1, pattern)
+			name := fmt.Sprintf("$s%02d", i+1-r.Entries)
+			if i < r.Entries {
+				name = fmt.Sprint("$entry", i+1)
+			}
+			fmt.Fprintf(&b, "        %s = %v\n", name, pattern)
 		}
-		condition := fmt.Sprint(r.Needed, " of them")
-		if r.Magic != "" {
-			condition = magicTests[r.Magic] + " and " + condition
-		}
-		fmt.Fprintf(&b, "\n    condition:\n        %s\n}\n", condition)
+		fmt.Fprintf(&b, "\n    condition:\n        %s\n}\n", r.condition())
 	}
 	_, err := b.WriteTo(w)
 	return err
+}
+
+func (r *Rule) condition() string {
+	condition := fmt.Sprint(r.Needed, " of them")
+	if r.Entries > 0 {
+		condition = fmt.Sprintf("(%s or (any of ($entry*) and %d of them))", condition, r.NeededWithEntry)
+	}
+	if r.Magic != "" {
+		condition = magicTests[r.Magic] + " and " + condition
+	}
+	return condition
 }
 
 func (r *Rule) meta() [][2]string {
