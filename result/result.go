@@ -78,6 +78,8 @@ type Result struct {
 	Behaviour      *Behaviour `json:"behaviour,omitempty"`
 	Action         Action     `json:"action"`
 	ActionReason   string     `json:"action_reason,omitempty"`
+	// Package is set for a container that is a thing in its own right, such as a program or a document.
+	Package bool `json:"package,omitempty"`
 	// Lead is the path of the member that a container takes its action and verdict from.
 	Lead  string `json:"lead,omitempty"`
 	Facts *Facts `json:"facts,omitempty"`

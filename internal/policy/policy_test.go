@@ -21,6 +21,9 @@ func scored(word string) *result.Result {
 		r.Family = &result.Family{Verdict: "Unbounded", Confidence: 0.999}
 	case "benign", "unknown":
 		r.Family = &result.Family{Verdict: word}
+	case "program":
+		r.Package = true
+		r.Family = &result.Family{Verdict: result.Unknown}
 	case "talking":
 		r.Family = &result.Family{Verdict: result.Benign}
 		r.Behaviour = &result.Behaviour{AddressesModel: true}
@@ -88,6 +91,8 @@ func TestAContainerTakesItsMostPressingMember(t *testing.T) {
 	}{
 		{[]File{at(1, "benign"), at(1, "benign"), at(0, "unknown")}, "pass, benign, benign"},
 		{[]File{at(1, "benign"), at(1, "unknown"), at(0, "unknown")}, "review, unknown, unknown"},
+		{[]File{at(1, "benign"), at(0, "program")}, "review, unknown, "},
+		{[]File{at(1, "sure"), at(0, "program")}, "quarantine Sure, Sure, sure"},
 		{[]File{at(1, "benign"), at(0, "partial")}, "review incomplete, unknown, "},
 		{[]File{at(1, "unsure"), at(1, "encrypted"), at(0, "partial")}, "review Unsure incomplete, Unsure, unsure"},
 		{[]File{at(1, "unsure"), at(2, "sure"), at(1, "unknown"), at(1, "benign"), at(0, "unknown")}, "quarantine Sure, Sure, sure"},

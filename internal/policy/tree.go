@@ -62,8 +62,8 @@ func decide(f File, held members) Outcome {
 	if held.count == 0 {
 		return own
 	}
-	// A container's own bytes are its structure. They count only if something is the matter with them.
-	ownCounts := own.urgency >= unscanned || addressesModel(f.Result)
+	// But for a package's, a container's own bytes are its structure. They count only if something is the matter with them.
+	ownCounts := own.urgency >= unscanned || f.Result.Package || addressesModel(f.Result)
 	outcome := held.lead
 	if ownCounts && (own.MorePressing(outcome) || own.Named() && !outcome.MorePressing(own)) {
 		outcome = own

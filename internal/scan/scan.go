@@ -46,6 +46,7 @@ func (s *Scanner) Files(ctx context.Context, source intake.Source, yield func(An
 // begin starts a result with what the walk found out.
 func begin(f *intake.File) *result.Result {
 	r := result.New(f.Name, f.Size)
+	r.Package = f.Package
 	if f.Err != nil {
 		r.Fail(f.Status, f.Err)
 	}
