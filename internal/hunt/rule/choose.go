@@ -39,7 +39,7 @@ func choose(f *family, s *survey, kind patternKind) (*Rule, string) {
 			common++
 		}
 	}
-	if len(picked)-common <= minNeeded || leftovers {
+	if len(picked)-common <= minNeeded || leftovers || mostlyGlued(s, picked) {
 		if len(persistent)-len(usable) > minNeeded {
 			return nil, fmt.Sprintf("its %s occur outside the family too, most of all in %s", kind.plural, s.rival)
 		}
@@ -68,6 +68,17 @@ func choose(f *family, s *survey, kind patternKind) (*Rule, string) {
 		return nil, fmt.Sprintf("its best %s match only %v held-out samples", kind.plural, r.HeldOut)
 	}
 	return r, ""
+}
+
+// mostlyGlued reports whether a short list of patterns is little but a runtime's words that ran together.
+func mostlyGlued(s *survey, picked []int) bool {
+	sound := 0
+	for _, c := range picked {
+		if pattern := s.candidates[c].Pattern; pattern.Encoding != ASCII || !glued(pattern.Bytes) {
+			sound++
+		}
+	}
+	return len(picked) < maxPatterns && sound <= minNeeded && 2*sound < len(picked)
 }
 
 func persistentCandidates(f *family, s *survey) (persistent []int) {

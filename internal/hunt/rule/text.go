@@ -115,3 +115,29 @@ func distinctBytes[T string | []byte](p T) (n int) {
 	}
 	return n
 }
+
+// glued reports whether a text's uncommon words may all be common ones that ran together.
+// Rust and Go store strings with nothing between them, so their runtimes hold many such words.
+func glued(text string) bool {
+	for _, word := range uncommonWords(text) {
+		if strings.Contains(word, "_") || 2*commonLetters(word) < len(word) {
+			return false
+		}
+	}
+	return true
+}
+
+// commonLetters returns how many letters of a word can be covered by common words that do not overlap.
+func commonLetters(word string) int {
+	const shortest = 5
+	covered := make([]int, len(word)+1) // by the length of the prefix
+	for end := 1; end <= len(word); end++ {
+		covered[end] = covered[end-1]
+		for start := 0; start+shortest <= end; start++ {
+			if commonplace.Has(tokens.Words, tokens.WordHash(word[start:end])) {
+				covered[end] = max(covered[end], covered[start]+end-start)
+			}
+		}
+	}
+	return covered[len(word)]
+}
