@@ -111,6 +111,8 @@ type Options struct {
 	Label string
 	// KeepUnlabelled keeps the files that lie in no class folder, in a class with an empty name.
 	KeepUnlabelled bool
+	// UnnamedGroups takes the groups of a label file in which none is named yet, under their placeholders.
+	UnnamedGroups bool
 	// TLSH computes that hash of each raw file, for the baseline of an evaluation.
 	TLSH     bool
 	Intake   intake.Options

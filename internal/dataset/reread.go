@@ -19,6 +19,9 @@ func IsSet(path string) bool {
 	return err == nil && info.IsDir() || wrapper.MatchString(path) || isTable(path)
 }
 
+// IsTable reports whether a path is read as a table, which gives its own labels.
+func IsTable(path string) bool { return isTable(path) }
+
 // Reread calls visit, on all cores, with the position and the bytes of each of some raw samples. They may be members of archives.
 func Reread(ctx context.Context, samples []*Sample, o intake.Options, visit func(i int, content *io.SectionReader) error) error {
 	var paths []string

@@ -21,6 +21,8 @@ import (
 // placeholder matches the labels that [WriteUnnamed] writes, which name no class.
 var placeholder = regexp.MustCompile(`(?i)^unnamed-(group-\d+|loner)$`)
 
+const lonerLabel = "unnamed-loner"
+
 // WriteUnnamed writes a label file in which the user is to name some groups of files.
 // The paths are absolute, with "!" between an archive and its member.
 func WriteUnnamed(file string, groups [][]string, loners []string) error {
@@ -41,7 +43,7 @@ func WriteUnnamed(file string, groups [][]string, loners []string) error {
 		}
 	}
 	for _, path := range loners {
-		rows = append(rows, []string{pathCell(dir, path), "unnamed-loner", ""})
+		rows = append(rows, []string{pathCell(dir, path), lonerLabel, ""})
 	}
 	return durable.Write(file, func(w io.Writer) error {
 		// Without a byte-order mark, Excel does not read UTF-8.
@@ -98,6 +100,11 @@ func spellings(cell string) []string {
 func (l *loader) dropUnnamed(t *item) ([]labelRow, error) {
 	if l.Label != "" {
 		return t.labels, nil
+	}
+	if l.UnnamedGroups && !slices.ContainsFunc(t.labels, func(row labelRow) bool { return !row.unnamed }) {
+		for i := range t.labels {
+			t.labels[i].unnamed = strings.EqualFold(t.labels[i].label, lonerLabel)
+		}
 	}
 	rows := slices.DeleteFunc(slices.Clone(t.labels), func(row labelRow) bool { return row.unnamed })
 	if len(rows) == 0 {

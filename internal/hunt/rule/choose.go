@@ -32,6 +32,10 @@ func choose(f *family, s *survey, kind patternKind) (*Rule, string) {
 	picked := pick(f, s, usable, entries)
 	// A few patterns left over from content that is otherwise shared are accidents of a build, not a family.
 	leftovers := len(usable)*50 < s.rivalHolds
+	if mostlyGlued(s, picked) {
+		f.runtimeOnly = true
+		return nil, "its samples share little but a runtime's strings"
+	}
 	// An entry point with a common name, such as DllRegisterServer, narrows a rule but is no evidence.
 	common := 0
 	for _, c := range entries {
@@ -39,7 +43,7 @@ func choose(f *family, s *survey, kind patternKind) (*Rule, string) {
 			common++
 		}
 	}
-	if len(picked)-common <= minNeeded || leftovers || mostlyGlued(s, picked) {
+	if len(picked)-common <= minNeeded || leftovers {
 		if len(persistent)-len(usable) > minNeeded {
 			return nil, fmt.Sprintf("its %s occur outside the family too, most of all in %s", kind.plural, s.rival)
 		}
@@ -78,7 +82,7 @@ func mostlyGlued(s *survey, picked []int) bool {
 			sound++
 		}
 	}
-	return len(picked) < maxPatterns && sound <= minNeeded && 2*sound < len(picked)
+	return len(picked) < maxPatterns && len(picked) > minNeeded && sound <= minNeeded && 2*sound < len(picked)
 }
 
 func persistentCandidates(f *family, s *survey) (persistent []int) {

@@ -25,6 +25,8 @@ type family struct {
 
 	rule   *Rule
 	reason string
+	// runtimeOnly is set if the samples share a runtime and no text of their own.
+	runtimeOnly bool
 }
 
 func splitFamilies(samples []Sample, names []string) []*family {

@@ -108,7 +108,8 @@ func Make(ctx context.Context, corpus Corpus, names []string, p progress.Reporte
 			return Report{}, err
 		}
 		// Any bytes of a lone sample would pass for persistent, so byte runs take two.
-		wordless := slices.DeleteFunc(slices.Clone(batch), func(f *family) bool { return f.rule != nil || len(f.choosers) < 2 })
+		// Samples that share only a runtime's strings would share only its code.
+		wordless := slices.DeleteFunc(slices.Clone(batch), func(f *family) bool { return f.rule != nil || f.runtimeOnly || len(f.choosers) < 2 })
 		if err := m.attempt(ctx, wordless, runPatterns); err != nil {
 			return Report{}, err
 		}

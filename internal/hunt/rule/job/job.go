@@ -37,6 +37,7 @@ func Run(ctx context.Context, job Job) (rule.Report, error) {
 	if err := job.check(); err != nil {
 		return rule.Report{}, err
 	}
+	job.Load.UnnamedGroups = true
 	c := &corpus{cleanPaths: job.Clean, intake: job.Load.Intake, progress: job.Load.Progress}
 	if err := job.load(ctx, c); err != nil {
 		return rule.Report{}, err
@@ -123,12 +124,9 @@ func (job *Job) sortData(ctx context.Context) (labelled, unlabelled []string, er
 		}
 		classes = append(classes, set.Classes...)
 		only := set.Classes[0]
-		switch {
-		case len(set.Classes) > 1 || model.RoleByName(only) != model.Family:
+		if len(set.Classes) > 1 || dataset.IsTable(path) || job.isFamily(only) || model.RoleByName(only) != model.Family {
 			labelled = append(labelled, path)
-		case job.isFamily(only):
-			unlabelled = append(unlabelled, path)
-		default:
+		} else {
 			flat = append(flat, path)
 		}
 	}
