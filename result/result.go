@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"encoding/hex"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -61,6 +62,8 @@ type Result struct {
 	PathHex string `json:"path_hex,omitempty"`
 	SHA256  string `json:"sha256,omitempty"`
 	Size    int64  `json:"size"`
+	// Name is the file's own name, without folders and archives. Path cannot be split for it, since a name may hold "!".
+	Name string `json:"name,omitempty"`
 	// ParentSHA256 is the hash of the container that a member lies directly in.
 	ParentSHA256 string `json:"parent_sha256,omitempty"`
 	// ScannedAt is when the scan of the file began, to the second.
@@ -93,21 +96,14 @@ func New(path string, size int64) *Result {
 	return r
 }
 
-// SetPath sets Path, and PathHex where it is needed.
+// SetPath sets Path and Name, and PathHex where it is needed.
 func (r *Result) SetPath(path string) {
 	r.Path, r.PathHex = Escape(path), ""
+	_, name := filepath.Split(path)
+	r.Name = Escape(name)
 	if r.Path != path {
 		r.PathHex = hex.EncodeToString([]byte(path))
 	}
-}
-
-// Name returns the last part of Path, on disk or in an archive.
-func (r *Result) Name() string {
-	path := r.Path
-	if exact, err := hex.DecodeString(r.PathHex); err == nil && len(exact) > 0 {
-		path = string(exact) // the backslash of an escape is no separator
-	}
-	return Escape(path[strings.LastIndexAny(path, `/\!`)+1:])
 }
 
 // Escape writes the bytes of s that are not UTF-8 as \xNN. JSON would turn them all into one character.

@@ -44,7 +44,7 @@ func warnOfName(r *result.Result, format string, args ...any) {
 
 // CheckName warns of a name that is made to mislead, whatever the content.
 func CheckName(r *result.Result) {
-	name := r.Name()
+	name := r.Name
 	if strings.ContainsFunc(name, func(c rune) bool { return unicode.Is(unicode.Bidi_Control, c) }) {
 		warnOfName(r, "its name holds a mark that changes the direction of text, which can hide its extension")
 	}
@@ -67,7 +67,7 @@ func CheckName(r *result.Result) {
 
 // checkExtension warns of an extension that the content belies.
 func (report *Report) checkExtension(r *result.Result) {
-	_, extension := splitExtension(r.Name())
+	_, extension := splitExtension(r.Name)
 	if !slices.Contains(passiveExtensions, extension) {
 		return
 	}

@@ -86,7 +86,7 @@ func exportedFacts(r *result.Result) result.Facts {
 }
 
 // exportedName is a file's name, with no folder: those of the scanning machine are not for sharing.
-func exportedName(r *result.Result) string { return safetext.Line(r.Name()) }
+func exportedName(r *result.Result) string { return safetext.Line(r.Name) }
 
 // remarks lists what a reader should know of a file besides its verdict.
 func remarks(r *result.Result) (lines []string) {

@@ -22,6 +22,7 @@ func answers() (all []scan.Answer) {
 	var walk policy.Walk
 	add := func(path, verdict string, change func(*result.Result)) {
 		r := result.New(path, 100)
+		r.Name = path[strings.LastIndexAny(path, "/!")+1:]
 		r.SHA256 = fmt.Sprintf("%064x", len(all))
 		r.Family = &result.Family{Verdict: verdict, Confidence: 0.9, Distance: 0.5, Reason: "why", Model: "m@1"}
 		if change != nil {

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
+	"path"
 
 	"github.com/malkin-project/malkin/internal/facts"
 	"github.com/malkin-project/malkin/internal/intake"
@@ -47,6 +48,9 @@ func (s *Scanner) Files(ctx context.Context, source intake.Source, yield func(An
 func begin(f *intake.File) *result.Result {
 	r := result.New(f.Name, f.Size)
 	r.Package = f.Package
+	if f.Depth > 0 {
+		r.Name = result.Escape(path.Base(f.Rel))
+	}
 	if f.Err != nil {
 		r.Fail(f.Status, f.Err)
 	}
