@@ -78,8 +78,6 @@ func Read(r *io.SectionReader, start []byte, depth Depth) (report *Report) {
 		report.readMachO(r)
 	case lnk.Is(start):
 		report.readShortcut(r)
-	case bytes.HasPrefix(start, []byte("\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1")):
-		report.warnf("it is an MSI installer or an Office file: the verdict is on the wrapper, not on what it carries")
 	}
 	if report.Packing != nil {
 		report.warnf("it looks packed (%s): its image shows the packer more than the program", report.Packing[0])

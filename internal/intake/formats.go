@@ -27,6 +27,11 @@ func formats() []format {
 		compressed("xz", codec{isXZ, openXZ}),
 		compressed("zstd", codec{isZstd, openZstd}),
 		{"tar", magic(tarMagicAt, tarMagic), listTar},
+		{"msg", isCompound(compoundMessage), listCompound},
+		{"msi", isCompound(compoundInstaller), listMSI},
+		{"office", isOfficeWithObjects, listOffice},
+		{"bup", isCompound(compoundQuarantine), listQuarantine},
+		{"compound", isCompound(compoundOther), listCompound},
 		{"cab", magic(0, "MSCF\x00\x00\x00\x00"), nil},
 		{"wim", magic(0, "MSWIM\x00\x00\x00"), nil},
 		{"vhdx", magic(0, "vhdxfile"), nil},
@@ -54,7 +59,7 @@ func magic(offset int, signatures ...string) func([]byte, io.ReaderAt) bool {
 }
 
 // recognise goes by a file's start, so a program that ends in an archive stays a program.
-func recognise(start []byte, data io.ReaderAt) *format {
+func recognise(start []byte, data *io.SectionReader) *format {
 	for _, f := range formats() {
 		if f.matches(start, data) {
 			return &f

@@ -185,7 +185,7 @@ func (w *walker) examine(f *File, b *budget) {
 		f.fail(fmt.Errorf("its start cannot be read: %w", cause(err)))
 		return
 	}
-	if format := recognise(f.Start, f.data); format != nil && (w.Open == nil || w.Open(f)) {
+	if format := recognise(f.Start, f.Untimed()); format != nil && (w.Open == nil || w.Open(f)) {
 		f.Container = format.name
 		if err := w.expand(f, format, b); err != nil {
 			f.Status, f.Err = result.Partial, err
