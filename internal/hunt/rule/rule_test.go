@@ -106,6 +106,10 @@ func TestSharedAndCleanContentIsAvoided(t *testing.T) {
 	library, harmless := names("library", 40), names("harmless", 40)
 	runtime := []byte("\x00GetProcAddress\x00QueryPerformanceCounter\x00IsDebuggerPresent\x00spanish-dominican republic\x00english-caribbean\x00german-lichtenstein\x00")
 	runtime = append(runtime, "ErrorNulError\x00NoneSomeTryFromIntError\x00builtinsinternal\x00RUNNINGlibrary\x00"...)
+	for _, word := range []string{"Microsoft", "GetProcAddress", "IsDebuggerPresent", "QueryPerformanceCounter"} {
+		// .NET puts a length before each string.
+		runtime = slices.Concat(runtime, []byte("\x01%"), wide([]byte(word)))
+	}
 	h := &heap{clean: [][]byte{file("clean", harmless)}}
 	for i := range 3 {
 		h.add("A", file(i, library, harmless, names("A", 8)))

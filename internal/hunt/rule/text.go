@@ -5,6 +5,7 @@ import (
 	"iter"
 	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/malkin-project/malkin/internal/commonplace"
 	"github.com/malkin-project/malkin/internal/facts"
@@ -36,6 +37,12 @@ func extractText(piece []byte, to *proposals) {
 		encoding, stride := ASCII, 1
 		if piece[offset+1] == 0 {
 			encoding, stride = Wide, 2
+		}
+		// The letter before may end an ASCII string or begin this one, so the first word may be a scrap of a common one.
+		if encoding == Wide && offset >= 2 && piece[offset-1] == 0 && unicode.IsLetter(rune(piece[offset-2])) {
+			rest := strings.TrimLeftFunc(text, unicode.IsLetter)
+			offset += stride * (len(text) - len(rest))
+			text = rest
 		}
 		add := func(start, end int, quality float64) {
 			if end-start < minText || end-start > maxText || distinctBytes(text[start:end]) < 5 {

@@ -94,6 +94,7 @@ func (p Pattern) String() string {
 func Write(w io.Writer, rules []Rule) error {
 	var b bytes.Buffer
 	b.WriteString("// Written by malkin rule. Read each rule, and try it on your own clean files, before it blocks anything.\n")
+	b.WriteString("// The strings were chosen to avoid the other families and the clean files. Only the held-out samples had no say.\n")
 	for _, r := range rules {
 		fmt.Fprintf(&b, "\nrule %s\n{\n    meta:\n", r.Name)
 		for _, field := range r.meta() {
