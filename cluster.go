@@ -3,6 +3,8 @@ package malkin
 import (
 	"context"
 
+	"golang.org/x/text/encoding"
+
 	"github.com/malkin-project/malkin/internal/hunt/cluster"
 	"github.com/malkin-project/malkin/result"
 )
@@ -13,7 +15,9 @@ type ClusterOptions struct {
 	Model *Model
 	// Passwords are tried on archives before "infected", "malware" and "virus".
 	Passwords []string
-	Limits    Limits
+	// ZipEncoding is the code page of zip names and passwords, such as charmap.CodePage866. If nil, their bytes are taken as they are.
+	ZipEncoding encoding.Encoding
+	Limits      Limits
 	// LabelFile, if set, is a .csv file to write. [Train] and [Model.Teach] take it once its groups are named.
 	// A file that already holds labels is not overwritten.
 	LabelFile string
@@ -62,7 +66,7 @@ func Cluster(ctx context.Context, paths []string, o *ClusterOptions) (*Clusterin
 	if o == nil {
 		o = new(ClusterOptions)
 	}
-	reading := Options{Passwords: o.Passwords, Limits: o.Limits}
+	reading := Options{Passwords: o.Passwords, ZipEncoding: o.ZipEncoding, Limits: o.Limits}
 	job := cluster.Job{Paths: paths, Intake: reading.walk(), Outputs: []string{o.LabelFile}}
 	if o.Model != nil {
 		job.Classifier = o.Model.classifier

@@ -3,6 +3,8 @@ package malkin
 import (
 	"context"
 
+	"golang.org/x/text/encoding"
+
 	"github.com/malkin-project/malkin/internal/hunt/rule/job"
 )
 
@@ -17,6 +19,8 @@ type RuleOptions struct {
 	Clean []string
 	// Passwords are tried on archives before "infected", "malware" and "virus".
 	Passwords []string
+	// ZipEncoding is the code page of zip names and passwords, such as charmap.CodePage866. If nil, their bytes are taken as they are.
+	ZipEncoding encoding.Encoding
 }
 
 // RuleHits says how many of some files a rule matches. With no files, nothing was measured.
@@ -49,6 +53,7 @@ func WriteRules(ctx context.Context, data []string, output string, o *RuleOption
 	}
 	j := job.Job{Data: data, Family: o.Family, Clean: o.Clean, Output: output}
 	j.Load.Intake.Passwords = o.Passwords
+	j.Load.Intake.ZipEncoding = o.ZipEncoding
 	made, err := job.Run(ctx, j)
 	var report RuleReport
 	for _, r := range made.Rules {

@@ -7,6 +7,8 @@ import (
 	"iter"
 	"time"
 
+	"golang.org/x/text/encoding"
+
 	"github.com/malkin-project/malkin/internal/explain"
 	"github.com/malkin-project/malkin/internal/intake"
 	"github.com/malkin-project/malkin/internal/scan"
@@ -33,7 +35,9 @@ type Options struct {
 	Facts bool
 	// Passwords are tried on archives before "infected", "malware" and "virus".
 	Passwords []string
-	Limits    Limits
+	// ZipEncoding is the code page of zip names and passwords, such as charmap.CodePage866. If nil, their bytes are taken as they are.
+	ZipEncoding encoding.Encoding
+	Limits      Limits
 	// Allow lists the SHA-256 hashes, in hex, of files whose action is always [result.Pass].
 	Allow []string
 	// Strictness, from 0.1 to 10, multiplies each file's distance: above 1, more verdicts are unknown. If 0, it is 1.
@@ -47,8 +51,9 @@ func (o *Options) walk() intake.Options {
 	}
 	l := o.Limits
 	return intake.Options{
-		Passwords: o.Passwords,
-		Limits:    intake.Limits{FileSize: l.FileSize, Expanded: l.Expanded, Depth: l.Depth, Members: l.Members, Time: l.Time},
+		Passwords:   o.Passwords,
+		ZipEncoding: o.ZipEncoding,
+		Limits:      intake.Limits{FileSize: l.FileSize, Expanded: l.Expanded, Depth: l.Depth, Members: l.Members, Time: l.Time},
 	}
 }
 

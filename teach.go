@@ -3,6 +3,8 @@ package malkin
 import (
 	"context"
 
+	"golang.org/x/text/encoding"
+
 	"github.com/malkin-project/malkin/internal/train"
 )
 
@@ -14,6 +16,8 @@ type TeachOptions struct {
 	Forget []string
 	// Passwords are tried on archives before "infected", "malware" and "virus".
 	Passwords []string
+	// ZipEncoding is the code page of zip names and passwords, such as charmap.CodePage866. If nil, their bytes are taken as they are.
+	ZipEncoding encoding.Encoding
 }
 
 // Taught says what [Model.Teach] changed.
@@ -33,6 +37,7 @@ func (m *Model) Teach(ctx context.Context, data []string, output string, o *Teac
 	job := train.TeachJob{Model: m.classifier.Model, Data: data, Forget: o.Forget, Output: output}
 	job.Load.Label = o.Family
 	job.Load.Intake.Passwords = o.Passwords
+	job.Load.Intake.ZipEncoding = o.ZipEncoding
 	_, t, err := train.Teach(ctx, job)
 	if err != nil {
 		return Taught{}, err

@@ -9,6 +9,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/ianaindex"
 
 	"github.com/malkin-project/malkin/internal/dataset"
 	"github.com/malkin-project/malkin/internal/durable"
@@ -66,10 +68,23 @@ func deviceFlag(c *cobra.Command, to *engine.Device) {
 	choiceFlag(c, to, "device", "where the networks run", "auto", "cpu", "gpu")
 }
 
+// encodingFlag adds a flag that takes the IANA name of a character set.
+func encodingFlag(c *cobra.Command, to *encoding.Encoding, name, usage string) {
+	c.Flags().Var(&value{"", "name", func(text string) error {
+		named, err := ianaindex.IANA.Encoding(text)
+		if err != nil || named == nil {
+			return fmt.Errorf("no code page of that name is known; give its IANA name, such as cp437, cp866, windows-1251, gbk or shift_jis")
+		}
+		*to = named
+		return nil
+	}}, name, usage)
+}
+
 // intakeFlags adds the flags for passwords and limits.
 func intakeFlags(c *cobra.Command, o *intake.Options) {
 	o.Limits = intake.DefaultLimits
 	c.Flags().StringArrayVar(&o.Passwords, "password", nil, "a `password` to try on archives, before "+strings.Join(intake.CustomaryPasswords, ", ")+" (repeatable)")
+	encodingFlag(c, &o.ZipEncoding, "zip-encoding", "the code page of zip names and passwords, such as cp866, gbk or shift_jis")
 	sizeFlag(c, &o.Limits.FileSize, "max-size", "the largest file or archive member")
 	sizeFlag(c, &o.Limits.Expanded, "max-expanded", "what an archive may expand to, beyond ten times its size")
 	c.Flags().IntVar(&o.Limits.Depth, "max-depth", o.Limits.Depth, "how many archives deep to look")

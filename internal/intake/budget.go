@@ -12,6 +12,8 @@ type budget struct {
 	refusals int
 	// memory is what the decompressors of all the open containers have reserved.
 	memory int64
+	// guesses are the passwords that mail suggests.
+	guesses guesses
 	// stop comes from the caller, and ends the walk, not just this input.
 	stop error
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/text/encoding"
 
 	"github.com/malkin-project/malkin/internal/view"
 	"github.com/malkin-project/malkin/result"
@@ -47,6 +48,8 @@ type Options struct {
 	Limits Limits
 	// Passwords are tried before the customary ones.
 	Passwords []string
+	// ZipEncoding is the code page of zip passwords, and of names that are not marked as UTF-8. If nil, their bytes are taken as they are.
+	ZipEncoding encoding.Encoding
 	// Stdin is read for the path "-".
 	Stdin io.Reader
 	// Open decides whether to look inside an archive. If nil, all are opened.

@@ -42,10 +42,10 @@ func (a *archive) findPassword(try func(string) error) (password string, err err
 	for _, password = range a.Passwords {
 		err = try(password)
 		if !errors.Is(err, errPassword) {
-			break
+			return password, err
 		}
 	}
-	return password, err
+	return a.guessPassword(try)
 }
 
 // probe reads enough of an encrypted member for a wrong password to show.

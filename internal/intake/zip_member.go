@@ -38,31 +38,43 @@ type zipContent struct {
 func (a *archive) zipMember(h *zip.FileHeader, raw *io.SectionReader) error {
 	c := &zipContent{archive: a, header: h, raw: raw}
 	defer c.close()
-	ways := []opener{func() (io.Reader, error) {
-		return c.decompress(zipcrypt.Stream{Reader: raw, Method: h.Method, HasCRC: true})
-	}}
-	if zipcrypt.Encrypted(h) {
-		ways = nil
-		for _, password := range a.Passwords {
-			ways = append(ways, func() (io.Reader, error) { return c.decrypt(password) })
-		}
-	}
-	f := a.read(int64(h.UncompressedSize64), ways...)
+	name := a.zipName(h)
+	f := c.read()
 	if f.Err != nil {
 		c.close()
-		return a.yieldMember(h.Name, f)
+		return a.yieldMember(name, f)
 	}
 	// An authenticated cipher checks its stream only at the end, which a decompressor need not reach.
 	if _, err := c.packed.Peek(1); err != nil && !errors.Is(err, io.EOF) {
-		return a.yieldMember(h.Name, f.fail(errPassword))
+		return a.yieldMember(name, f.fail(errPassword))
 	}
-	if err := a.yieldMember(h.Name, f); err != nil {
+	if err := a.yieldMember(name, f); err != nil {
 		return err
 	}
 	if c.streams != nil {
 		return c.streams.scanRest()
 	}
-	return a.strayStream("after-"+h.Name, c.packed)
+	return a.strayStream("after-"+name, c.packed)
+}
+
+// read returns the content, or a file that has failed.
+func (c *zipContent) read() *File {
+	a, size := c.archive, int64(c.header.UncompressedSize64)
+	if !zipcrypt.Encrypted(c.header) {
+		return a.read(size, func() (io.Reader, error) {
+			return c.decompress(zipcrypt.Stream{Reader: c.raw, Method: c.header.Method, HasCRC: true})
+		})
+	}
+	var f *File
+	_, _ = a.findPassword(func(password string) error { // f has the error
+		var ways []opener
+		for _, spelling := range a.zipPasswords(password) {
+			ways = append(ways, func() (io.Reader, error) { return c.decrypt(spelling) })
+		}
+		f = a.read(size, ways...)
+		return f.Err
+	})
+	return f
 }
 
 func (c *zipContent) decrypt(password string) (io.Reader, error) {

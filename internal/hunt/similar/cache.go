@@ -42,7 +42,7 @@ func openCache(paths []string, o dataset.Options) (*corpusCache, error) {
 	}
 	_ = store.Trim() // entries unused for five days; failing to drop them harms nothing
 	key := sha256.New()
-	fmt.Fprintln(key, cacheVersion, o.Input, o.Intake.Limits)
+	fmt.Fprintln(key, cacheVersion, o.Input, o.Intake.Limits, o.Intake.ZipEncoding)
 	for _, root := range paths {
 		absolute, _ := filepath.Abs(root) // without a working folder the key is only less distinct
 		fmt.Fprintf(key, "%q %q\n", root, absolute)
