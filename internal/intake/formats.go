@@ -3,6 +3,8 @@ package intake
 import (
 	"bytes"
 	"io"
+
+	"github.com/malkin-project/malkin/internal/intake/cab"
 )
 
 // A format is a kind of container. To add one, write its list function in a file of its own, and give it a line in [formats].
@@ -32,7 +34,7 @@ func formats() []format {
 		{"office", isOfficeWithObjects, listOffice},
 		{"bup", isCompound(compoundQuarantine), listQuarantine},
 		{"compound", isCompound(compoundOther), listCompound},
-		{"cab", magic(0, "MSCF\x00\x00\x00\x00"), nil},
+		{"cab", magic(0, cab.Magic), listCab},
 		{"wim", magic(0, "MSWIM\x00\x00\x00"), nil},
 		{"vhdx", magic(0, "vhdxfile"), nil},
 		{"vhd", magic(0, "conectix"), nil},
