@@ -73,7 +73,7 @@ func (m *Model) scanner(o *Options) (*scan.Scanner, error) {
 }
 
 // Classify returns the result for one file's own bytes. An archive is not
-// opened, and so comes back as [result.Partial]; [Model.ScanReader] opens it.
+// opened, and so comes back as [result.Partial]; [Model.ScanReader] opens it. A program that UPX has packed is unpacked.
 //
 // What is wrong with the file is its result's status. The error is for the model, the options or the context.
 func (m *Model) Classify(ctx context.Context, name string, data io.ReaderAt, size int64, o *Options) (*result.Result, error) {
@@ -81,16 +81,38 @@ func (m *Model) Classify(ctx context.Context, name string, data io.ReaderAt, siz
 	if err != nil {
 		return nil, err
 	}
-	score := s.File(ctx, intake.Whole(ctx, name, data, size, o.walk().Limits))
+	f := intake.Whole(ctx, name, data, size, o.walk().Limits)
+	if f.IsPacked() {
+		return last(m.ScanReader(ctx, name, data, size, o))
+	}
+	score := s.File(ctx, f)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	return s.Decide(score), nil
 }
 
+// last returns the result of the file itself, which follows those of its members.
+func last(results iter.Seq2[*result.Result, error]) (r *result.Result, err error) {
+	for r, err = range results {
+		if err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
 // Explain finds the ranges of a file that speak for a class or, if class is empty, for the model's best guess.
+// For a program that UPX has packed, they are ranges of its content, and the explanation's path is that member's.
 func (m *Model) Explain(ctx context.Context, name string, data io.ReaderAt, size int64, class string) (*result.Explanation, error) {
-	x, err := explain.File(ctx, m.classifier, intake.Whole(ctx, name, data, size, intake.Limits{}), explain.Options{Class: class})
+	source := intake.Bytes(name, data, size, intake.Options{Open: func(f *intake.File) bool { return f.Depth == 0 }})
+	var x *explain.Explanation
+	var err error
+	if f := intake.Whole(ctx, name, data, size, intake.Limits{}); f.IsPacked() {
+		x, err = explain.Member(ctx, m.classifier, source, name, explain.Options{Class: class})
+	} else {
+		x, err = explain.File(ctx, m.classifier, f, explain.Options{Class: class})
+	}
 	if err != nil {
 		return nil, err
 	}

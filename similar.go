@@ -7,7 +7,6 @@ import (
 
 	"github.com/malkin-project/malkin/internal/dataset"
 	"github.com/malkin-project/malkin/internal/hunt/similar"
-	"github.com/malkin-project/malkin/internal/intake"
 	"github.com/malkin-project/malkin/result"
 )
 
@@ -42,6 +41,6 @@ func (c *Corpus) Len() int { return c.samples.Len() }
 // that are most like it. If top is 0, it is 5. Of the options, the passwords and limits apply. An error ends the sequence.
 func (c *Corpus) Similar(ctx context.Context, paths []string, top int, o *Options) iter.Seq2[*result.Similar, error] {
 	return sequence(func(emit func(*result.Similar) error) error {
-		return c.samples.Search(ctx, intake.Paths(paths, o.walk()), cmp.Or(top, similar.DefaultTop), emit)
+		return c.samples.Search(ctx, paths, o.walk(), cmp.Or(top, similar.DefaultTop), emit)
 	})
 }

@@ -21,10 +21,15 @@ const (
 	instructions = 40
 )
 
+// standsForMembers reports whether a file's members are judged in its place. A program that could not be unpacked is judged itself.
+func standsForMembers(f *intake.File) bool {
+	return f.Container != "" && (f.Err == nil || !f.IsPacked())
+}
+
 // FromFile takes a text file as code, and from any other its imports, notable strings and entry point.
 func FromFile(ctx context.Context, f *intake.File) *Sample {
 	s := &Sample{ID: f.Name, Truth: Abstained, Partial: f.Size > maxRead}
-	if !f.Readable() || f.Size == 0 || f.Container != "" {
+	if !f.Readable() || f.Size == 0 || standsForMembers(f) {
 		s.Err = f.Err
 		return s
 	}

@@ -202,7 +202,7 @@ func (j *Jury) JudgeAll(ctx context.Context, source func(context.Context, func(*
 
 // Annotate adds the jury's answer to a scanned file's result. A vote never clears or quarantines a file.
 func (j *Jury) Annotate(ctx context.Context, f *intake.File, r *result.Result) {
-	if f.Container != "" { // its members are judged
+	if standsForMembers(f) {
 		return
 	}
 	v := j.Judge(ctx, FromFile(ctx, f))

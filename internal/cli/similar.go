@@ -7,7 +7,6 @@ import (
 
 	"github.com/malkin-project/malkin/internal/dataset"
 	"github.com/malkin-project/malkin/internal/hunt/similar"
-	"github.com/malkin-project/malkin/internal/intake"
 	"github.com/malkin-project/malkin/internal/present"
 	"github.com/malkin-project/malkin/result"
 )
@@ -57,7 +56,7 @@ func (a *app) similarCommand() *cobra.Command {
 		walk := data.Intake
 		walk.Stdin = a.stdin
 		out := present.Similar(a.stdout, format)
-		err = corpus.Search(c.Context(), intake.Paths(paths, walk), top, func(found *result.Similar) error {
+		err = corpus.Search(c.Context(), paths, walk, top, func(found *result.Similar) error {
 			if found.Error != "" {
 				a.exit = exitError
 			}

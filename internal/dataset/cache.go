@@ -17,7 +17,7 @@ import (
 )
 
 // cacheVersion changes with any change to rendering, to the tokens that are collected, or to the entries' layout.
-const cacheVersion = 3
+const cacheVersion = 4
 
 var errCache = errors.New("the cache of views failed")
 

@@ -117,18 +117,22 @@ func (l *loader) readRaw(ctx context.Context, f *intake.File, it *item) error {
 	width := cmp.Or(l.Width, l.FileWidth, view.DefaultWidth)
 	at, e, err := l.cache.fetch("file "+width.String()+"\x00"+f.Stamp, l.TLSH, func() (entry, error) {
 		if !l.TLSH {
-			v, err := renderFile(ctx, f, width, nil)
+			v, err := renderFile(ctx, f, l.Intake.Limits, width, nil)
 			return entry{Views: v}, err
 		}
 		var hash tlsh.Hash
-		v, err := renderFile(ctx, f, width, &hash)
+		v, err := renderFile(ctx, f, l.Intake.Limits, width, &hash)
 		return entry{v, new(hash.Digest())}, err
 	})
 	if err != nil {
 		return err
 	}
 	it.describe(at, e)
-	it.packed = facts.Read(f.Reader(ctx), f.Start, facts.Glance).Packing != nil
+	if f.IsPacked() { // its views are of its content, unless that could not be had
+		it.packed = facts.HeadLooksPacked(e.Head)
+	} else {
+		it.packed = facts.Read(f.Reader(ctx), f.Start, facts.Glance).Packing != nil
+	}
 	if l.TLSH {
 		it.tlsh = *e.tlsh
 	}

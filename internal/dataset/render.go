@@ -15,8 +15,12 @@ import (
 	"github.com/malkin-project/malkin/internal/view"
 )
 
-// renderFile reads the views of a raw file, or of the bytes that a BIG2015 hex dump spells, and writes those bytes to tee.
-func renderFile(ctx context.Context, f *intake.File, width view.RowWidth, tee io.Writer) (*view.Views, error) {
+// renderFile reads the views of a raw file, of a packed program's content, or of the bytes that a BIG2015 hex dump spells,
+// and writes those bytes to tee.
+func renderFile(ctx context.Context, f *intake.File, limits intake.Limits, width view.RowWidth, tee io.Writer) (*view.Views, error) {
+	if f.IsPacked() {
+		return renderPacked(ctx, f, limits, width, tee)
+	}
 	if !isHexDump(f.Name, f.Start) {
 		return view.Read(f.Reader(ctx), f.Size, width, tee)
 	}
@@ -25,6 +29,20 @@ func renderFile(ctx context.Context, f *intake.File, width view.RowWidth, tee io
 		return nil, err
 	}
 	return view.Read(intake.Literal(data), int64(len(data)), width, tee)
+}
+
+// renderPacked keeps the packed file's hash, which is the one that people know the sample by.
+func renderPacked(ctx context.Context, f *intake.File, limits intake.Limits, width view.RowWidth, tee io.Writer) (*view.Views, error) {
+	content, err := f.Content(ctx, limits)
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	v, err := view.Read(content.Reader(ctx), content.Size, width, tee)
+	if err == nil && content.Hash != nil {
+		v.SHA256, err = content.Hash.Sum(ctx)
+	}
+	return v, err
 }
 
 // Render writes the views of every sample under dir, at its path below its
@@ -52,7 +70,7 @@ func Render(ctx context.Context, paths []string, dir string, width view.RowWidth
 				in, err := os.Stat(folder)
 				return strayFolder(filepath.Base(folder)) || err == nil && os.SameFile(in, out)
 			}
-			err := intake.Paths([]string{path}, o)(ctx, func(f *intake.File) error {
+			err := intake.Paths([]string{path}, o.KeepPacked())(ctx, func(f *intake.File) error {
 				if f.Rel == "" && path == "-" {
 					f.Rel = "stdin"
 				} else if f.Rel == "" {
@@ -76,7 +94,7 @@ func Render(ctx context.Context, paths []string, dir string, width view.RowWidth
 		r := &rendered{name: f.Name, id: filepath.FromSlash(f.Rel), err: f.Err}
 		if r.err == nil {
 			var v *view.Views
-			if v, r.err = renderFile(ctx, f, width, nil); r.err == nil {
+			if v, r.err = renderFile(ctx, f, o.Limits, width, nil); r.err == nil {
 				r.files = EncodeViews(v)
 			}
 		}

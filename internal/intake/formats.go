@@ -21,6 +21,7 @@ type format struct {
 // formats are tried in order. It is a function because listing a container leads back to it.
 func formats() []format {
 	return []format{
+		{"upx", isUPX, listUPX},
 		{"zip", magic(0, zipLocalMagic, zipDescriptorMagic+zipLocalMagic, zipCentralMagic, zipEndMagic), listZip},
 		{"7z", magic(0, sevenZipMagic), listSevenZip},
 		{"rar", magic(0, rarMagic), listRAR},

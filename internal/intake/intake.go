@@ -81,6 +81,8 @@ type File struct {
 	Hash, ParentHash *ContainerHash
 	// Package is true for a zip whose members show it to be a thing in its own right, such as an APK, a JAR or a document.
 	Package bool
+	// Unpacked is true for the member that is a packed program's content.
+	Unpacked bool
 	// Status and Err say why the file, or part of what it holds, cannot be had.
 	Status result.Status
 	Err    error

@@ -197,6 +197,11 @@ func (c *Classifier) find(v *view.Views) int {
 	return c.Index.Find(sample)
 }
 
+// Knows reports whether the index holds the file that has this SHA-256.
+func (m *Model) Knows(sum [32]byte) bool {
+	return m.Index != nil && m.Index.Find(index.Sample{SHA256: sum}) >= 0
+}
+
 // CheckWidth reports whether views of a row width suit the model. Where either width is unknown, they are taken on trust.
 func (m *Model) CheckWidth(width view.RowWidth) error {
 	if width != view.UnknownWidth && m.Width != view.UnknownWidth && width != m.Width {

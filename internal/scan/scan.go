@@ -140,12 +140,24 @@ func (s *Scanner) read(ctx context.Context, f *intake.File, r *result.Result) (v
 		r.Facts = &report.Facts
 	}
 	if v != nil {
-		v.SHA256 = sum
+		v.SHA256 = s.identity(ctx, f, sum)
 	}
 	if v != nil && view.LooksRendered(f.Start) {
 		r.Warnings = append(r.Warnings, "it is a grey image, scanned as bytes: if it is a rendered view of a sample, use --input views")
 	}
 	return v, nil
+}
+
+// identity returns the hash by which the model may know a file. A sample that was given packed is known by the packed file's.
+func (s *Scanner) identity(ctx context.Context, f *intake.File, own [sha256.Size]byte) [sha256.Size]byte {
+	if !f.Unpacked {
+		return own
+	}
+	packed, err := f.ParentHash.Sum(ctx)
+	if err != nil || !s.Classifier.Knows(packed) { // an error is the container's to report
+		return own
+	}
+	return packed
 }
 
 // score gives a verdict to each of the files that waits for one.

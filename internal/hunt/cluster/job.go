@@ -79,7 +79,7 @@ func (j Job) Run(ctx context.Context) (*Report, error) {
 // readAll returns the files in the order of their paths, each once however many inputs lead to it.
 func (j Job) readAll(ctx context.Context) ([]*File, error) {
 	var files, members, passed []*File
-	options := j.Intake
+	options := j.Intake.KeepPacked()
 	options.Passed = func(path, _ string) {
 		cause := errors.New("it is a link, pipe or device inside a folder; name a link itself to have it followed")
 		passed = append(passed, &File{Path: path, Status: result.Unreadable, Err: cause})
@@ -168,6 +168,11 @@ func (j Job) read(ctx context.Context, f *intake.File) []*File {
 
 func (j Job) readSample(ctx context.Context, f *intake.File) (*File, error) {
 	file := &File{Path: f.Name, Size: f.Size, Status: result.OK}
+	f, err := f.Content(ctx, j.Intake.Limits)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
 	if j.Classifier != nil {
 		scanner := scan.Scanner{Classifier: j.Classifier}
 		r := scanner.File(ctx, f)
@@ -182,6 +187,9 @@ func (j Job) readSample(ctx context.Context, f *intake.File) (*File, error) {
 	}
 	collector := tokens.NewCollector(f.Size)
 	digest, err := hashFile(f.Reader(ctx), collector)
+	if err == nil && f.Hash != nil {
+		digest, err = f.Hash.Sum(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}

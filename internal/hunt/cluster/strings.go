@@ -35,13 +35,14 @@ func (j Job) readStrings(ctx context.Context, groups []Group, parts []Part) erro
 	read := func(ctx context.Context, f *intake.File) map[int][]string {
 		found := map[int][]string{}
 		for _, i := range groupsOf[f.Name] {
-			if f.Readable() {
-				found[i] = spell(f.Reader(ctx), parts[i].Words)
+			if content, err := f.Content(ctx, j.Intake.Limits); err == nil && content.Readable() {
+				found[i] = spell(content.Reader(ctx), parts[i].Words)
+				content.Close()
 			}
 		}
 		return found
 	}
-	source := intake.Paths(slices.Sorted(maps.Keys(disks)), j.Intake)
+	source := intake.Paths(slices.Sorted(maps.Keys(disks)), j.Intake.KeepPacked())
 	err := intake.Map(ctx, source, read, func(found map[int][]string) error {
 		for i, texts := range found {
 			if len(texts) > len(groups[i].Strings) {

@@ -20,7 +20,7 @@ import (
 )
 
 // cacheVersion changes with the tokens, the table of common ones, or the way that data sets are read.
-const cacheVersion = 1
+const cacheVersion = 2
 
 // A corpusCache is the place of one corpus in the user's cache.
 type corpusCache struct {

@@ -25,8 +25,9 @@ const (
 	maxStringLength = 80
 )
 
-// Search yields the top samples for each of the source's files, in its order. An archive stands for its members.
-func (c *Corpus) Search(ctx context.Context, source intake.Source, top int, yield func(*result.Similar) error) error {
+// Search yields the top samples for each file under the paths, in order. An archive stands for its members,
+// and a packed program for its content.
+func (c *Corpus) Search(ctx context.Context, paths []string, o intake.Options, top int, yield func(*result.Similar) error) error {
 	if top < 1 {
 		return fmt.Errorf("--top must be at least 1, not %d", top)
 	}
@@ -37,12 +38,12 @@ func (c *Corpus) Search(ctx context.Context, source intake.Source, top int, yiel
 		found := &result.Similar{Path: result.Escape(f.Name), Matches: []result.SimilarSample{}}
 		if !f.Status.Complete() {
 			found.Error = result.Escape(f.Err.Error())
-		} else if err := c.compare(ctx, f, top, found); err != nil {
+		} else if err := c.compare(ctx, f, o.Limits, top, found); err != nil {
 			found.Error = result.Escape(err.Error())
 		}
 		return found
 	}
-	return intake.Map(ctx, source, search, func(found *result.Similar) error {
+	return intake.Map(ctx, intake.Paths(paths, o.KeepPacked()), search, func(found *result.Similar) error {
 		if found == nil {
 			return nil
 		}
@@ -50,13 +51,24 @@ func (c *Corpus) Search(ctx context.Context, source intake.Source, top int, yiel
 	})
 }
 
-func (c *Corpus) compare(ctx context.Context, f *intake.File, top int, found *result.Similar) error {
+func (c *Corpus) compare(ctx context.Context, f *intake.File, limits intake.Limits, top int, found *result.Similar) error {
+	f, err := f.Content(ctx, limits)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
 	sum := sha256.New()
 	collector := tokens.NewCollector(f.Size)
 	if _, err := io.Copy(io.MultiWriter(sum, collector), f.Reader(ctx)); err != nil {
 		return err
 	}
-	found.SHA256 = hex.EncodeToString(sum.Sum(nil))
+	digest := [sha256.Size]byte(sum.Sum(nil))
+	if f.Hash != nil {
+		if digest, err = f.Hash.Sum(ctx); err != nil {
+			return err
+		}
+	}
+	found.SHA256 = hex.EncodeToString(digest[:])
 	own := collector.Tokens()
 
 	var shared [][]index.SharedToken
