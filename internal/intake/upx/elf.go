@@ -3,7 +3,6 @@ package upx
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -21,53 +20,9 @@ const (
 	// trailerSize covers the end mark, UPX's header and the offset of the records.
 	trailerSize = blockHeaderSize + packHeaderSize + 4
 	// maxSize lies above any size that a 32-bit field can state.
-	maxSize = 1 << 32
+	maxSize        = 1 << 32
+	maxHeadersSize = 1 << 14
 )
-
-var errLayout = errors.New("it is a shared library, or its layout has been altered")
-
-// An elfFile is an ELF file's bytes from its start on.
-type elfFile struct{ buffer }
-
-func (e elfFile) pointerSize() int64 {
-	if e.u8(4) == 2 {
-		return 8
-	}
-	return 4
-}
-
-// field returns a number in the file's byte order, capped so that sums cannot overflow.
-func (e elfFile) field(at, size int64) int64 {
-	var field [8]byte
-	if e.u8(5) == 2 {
-		copy(field[8-size:], e.slice(at, size))
-		return int64(min(binary.BigEndian.Uint64(field[:]), maxSize))
-	}
-	return int64(min(uint64(e.number(at, size)), maxSize))
-}
-
-func (e elfFile) segmentTable() int64 { return e.field(24+e.pointerSize(), e.pointerSize()) }
-func (e elfFile) segmentSize() int64  { return 8 + 6*e.pointerSize() }
-func (e elfFile) segmentCount() int64 { return e.field(32+3*e.pointerSize(), 2) }
-func (e elfFile) sectionCount() int64 { return e.field(36+3*e.pointerSize(), 2) }
-func (e elfFile) headersEnd() int64   { return e.segmentTable() + e.segmentCount()*e.segmentSize() }
-
-// An extent is a range of the original file.
-type extent struct{ start, end int64 }
-
-// loaded returns the extents of the segments that are loaded.
-func (e elfFile) loaded() (extents []extent) {
-	const load = 1
-	size := e.pointerSize()
-	for i := range e.segmentCount() {
-		at := e.segmentTable() + i*e.segmentSize()
-		if e.field(at, 4) == load {
-			start := e.field(at+size, size)
-			extents = append(extents, extent{start, start + e.field(at+4*size, size)})
-		}
-	}
-	return extents
-}
 
 type block struct {
 	size, compressed int64
@@ -95,58 +50,52 @@ func findELF(start buffer, data *io.SectionReader) *packedELF {
 	if !bytes.HasPrefix(start, []byte(elfMagic)) {
 		return nil
 	}
-	e := elfFile{start}
+	e := asELF(start)
 	// Some systems' notes lie between the headers and the records.
 	for _, records := range []int64{e.headersEnd(), int64(bytes.Index(start, []byte(mark))) - 4} {
-		first := records + recordsSize
-		b, ok := e.block(first)
-		segmentsSize := b.size - (40 + 3*e.pointerSize())
-		if records > 0 && ok && b.compressed < b.size && segmentsSize > 0 && b.size < 1<<16 && segmentsSize%e.segmentSize() == 0 {
-			return &packedELF{data, first}
+		if records > 0 && e.holdsHeaders(start.from(records+recordsSize)) {
+			return &packedELF{data, records + recordsSize}
 		}
 	}
 	const fewSections = 8 // a packed file has none, or the few that Android asks for
-	if e.sectionCount() < fewSections && bytes.HasPrefix(read(data, data.Size()-packHeaderSize-4, 4), []byte(mark)) {
+	if e.sectionCount() >= fewSections {
+		return nil
+	}
+	// A file's last number is the offset of the second record.
+	trailer := read(data, data.Size()-packHeaderSize-4, packHeaderSize+4)
+	first := trailer.u32(packHeaderSize) + recordsSize/2
+	if first > e.headersEnd() && e.holdsHeaders(read(data, first, blockHeaderSize)) {
+		return &packedELF{data, first}
+	}
+	if bytes.HasPrefix(trailer, []byte(mark)) {
 		return &packedELF{data: data}
 	}
 	return nil
 }
 
+// holdsHeaders reports whether a block is of the right size for an ELF header and some program headers.
+func (e elfFile) holdsHeaders(content buffer) bool {
+	b, ok := elfFile{content, e.bigEndian}.block(0)
+	segmentsSize := b.size - (40 + 3*e.pointerSize())
+	return ok && b.compressed < b.size && b.size < maxHeadersSize && segmentsSize > 0 && segmentsSize%e.segmentSize() == 0
+}
+
 func (p *packedELF) unpack(reserve Reserve) (*Program, error) {
 	if p.first == 0 {
-		return nil, errLayout
+		return nil, errors.New("its layout is unknown or altered")
 	}
-	head := elfFile{read(p.data, 0, p.first+blockHeaderSize+1<<16)}
-	first, _ := head.block(p.first)
-	original := elfFile{make(buffer, first.size)}
-	if err := head.decode(first, original.buffer); err != nil {
-		return nil, err
-	}
-	segments := original.loaded()
-	if !bytes.HasPrefix(original.buffer, []byte(elfMagic)) || len(segments) == 0 {
-		return nil, errDamaged
-	}
-	gaps, loadedSize := gapsBetween(segments)
-	statedSize := head.field(p.first-8, 4)
 	packedSize := min(p.data.Size(), maxPackedSize)
 	if err := reserve(packedSize); err != nil {
 		return nil, err
 	}
-	file := elfFile{read(p.data, 0, packedSize)}
-	blocks, loader, err := file.tile(p.first, segments)
+	file := asELF(read(p.data, 0, packedSize))
+	blocks, end, err := file.blocks(p.first)
 	if err != nil && packedSize < p.data.Size() {
 		return nil, fmt.Errorf("its compressed data does not end within %d MiB", maxPackedSize>>20)
 	}
 	if err != nil {
 		return nil, err
 	}
-
-	program := new(Program)
-	others, end := file.findGapBlocks(loader, gaps, loadedSize, statedSize)
-	if end == 0 {
-		program.Incomplete = errors.New("the parts of it that are not loaded, such as its symbols, are missing or altered")
-	}
-	blocks = append(blocks, others...)
 	var size, total int64
 	for _, b := range blocks {
 		size = max(size, b.place+b.size)
@@ -156,6 +105,8 @@ func (p *packedELF) unpack(reserve Reserve) (*Program, error) {
 	if err := reserve(packedSize + max(size, total)); err != nil {
 		return nil, err
 	}
+
+	program := new(Program)
 	out := make(buffer, size)
 	for _, b := range blocks {
 		content := out.slice(b.place, b.size)
@@ -167,10 +118,68 @@ func (p *packedELF) unpack(reserve Reserve) (*Program, error) {
 		}
 	}
 	program.add(out.reader())
-	if end > 0 {
-		program.add(rest(p.data, roundUp(end, 4)+trailerSize))
+	if end == 0 {
+		program.Incomplete = errors.New("the parts of it that are not loaded, such as its symbols, are missing or altered")
+		return program, nil
 	}
+	for _, b := range blocks { // a library's writable segments follow the end mark
+		end = max(end, b.end)
+	}
+	program.add(rest(p.data, roundUp(end, 4)+trailerSize))
 	return program, nil
+}
+
+// blocks returns all that makes up the original file, and the offset of the end mark, or 0 if only the segments were found.
+func (e elfFile) blocks(first int64) (blocks []placedBlock, end int64, err error) {
+	headers, ok := e.block(first)
+	if !ok || headers.size >= maxHeadersSize {
+		return nil, 0, errDamaged
+	}
+	content := make(buffer, headers.size)
+	if err := e.decode(headers, content); err != nil {
+		return nil, 0, err
+	}
+	segments := asELF(content).loaded()
+	if !bytes.HasPrefix(content, []byte(elfMagic)) || len(segments) == 0 {
+		return nil, 0, errDamaged
+	}
+	var all []extent
+	for _, s := range segments {
+		all = append(all, s.extent)
+	}
+	blocks, loader, err := e.tile(first, all)
+	if err != nil {
+		var libraryErr error
+		if blocks, loader, libraryErr = e.libraryBlocks(first, segments); libraryErr != nil {
+			return nil, 0, err
+		}
+	}
+	gaps, loadedSize := gapsBetween(all)
+	others, end := e.findGapBlocks(loader, gaps, loadedSize, e.field(first-8, 4))
+	return append(blocks, others...), end, nil
+}
+
+// libraryBlocks returns a shared library's segments, and the offset after the compressed ones.
+// What the dynamic linker reads is not compressed: the tables that come before the records, and the writable segments.
+func (e elfFile) libraryBlocks(first int64, segments []segment) ([]placedBlock, int64, error) {
+	stored := func(x extent, place int64) placedBlock {
+		return placedBlock{block{size: x.end - x.start, compressed: x.end - x.start, end: x.end}, place}
+	}
+	records := first - recordsSize
+	headers, _ := e.block(first)
+	blocks := []placedBlock{stored(extent{0, records}, 0), {headers, 0}}
+	var compressed []extent
+	own := e.loaded()
+	for _, s := range segments {
+		i := slices.IndexFunc(own, func(o segment) bool { return o.writable && o.address == s.address })
+		if s.writable && i >= 0 {
+			blocks = append(blocks, stored(own[i].extent, s.start))
+		} else {
+			compressed = append(compressed, extent{max(s.start, records), s.end})
+		}
+	}
+	code, end, err := e.tile(headers.end, compressed)
+	return append(blocks, code...), end, err
 }
 
 // maxPackedSize is how much of a packed file is searched for blocks. Any more is taken for padding.
