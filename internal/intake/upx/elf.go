@@ -63,7 +63,7 @@ func findELF(start buffer, data *io.SectionReader) *packedELF {
 	}
 	// A file's last number is the offset of the second record.
 	trailer := read(data, data.Size()-packHeaderSize-4, packHeaderSize+4)
-	first := trailer.u32(packHeaderSize) + recordsSize/2
+	first := elfFile{trailer, e.bigEndian}.field(packHeaderSize, 4) + recordsSize/2
 	if first > e.headersEnd() && e.holdsHeaders(read(data, first, blockHeaderSize)) {
 		return &packedELF{data, first}
 	}

@@ -3,29 +3,38 @@ package upx
 import "math"
 
 // The NRV methods are LZ77 with no entropy coding. Literals and the low bytes of distances lie in the stream as they are.
-// Between them lie 32-bit words of flags and variable-length numbers, which are read from the top bit down.
+// Between them lie words of flags and variable-length numbers, which are read from the top bit down.
 
 type nrvReader struct {
-	in []byte
-	at int
+	in       []byte
+	at       int
+	wordSize int
 	// bits holds the unread bits of the current word at its top, and then a single 1.
 	bits uint64
 }
 
 const noBits = 1 << 63
 
-// bit returns the next bit. Past the end of the input, all are 1, which ends every number.
 func (r *nrvReader) bit() uint64 {
-	bits := r.bits
-	if bits == noBits {
-		bits = math.MaxUint64
-		if r.at+4 <= len(r.in) {
-			bits = uint64(le.Uint32(r.in[r.at:]))<<32 | 1<<31
-		}
-		r.at += 4
+	if r.bits == noBits {
+		r.refill()
 	}
-	r.bits = bits << 1
-	return bits >> 63
+	bit := r.bits >> 63
+	r.bits <<= 1
+	return bit
+}
+
+// refill reads the next word. Past the end of the input, all bits are 1, which ends every number.
+func (r *nrvReader) refill() {
+	switch {
+	case r.at+r.wordSize > len(r.in):
+		r.bits = math.MaxUint64
+	case r.wordSize == 1:
+		r.bits = uint64(r.in[r.at])<<56 | 1<<55
+	default:
+		r.bits = uint64(le.Uint32(r.in[r.at:]))<<32 | 1<<31
+	}
+	r.at += r.wordSize
 }
 
 // gamma reads a number of at least 2, in which each bit is followed by a flag that marks the last.
@@ -51,9 +60,9 @@ func (r *nrvReader) wideGamma() uint64 {
 	}
 }
 
-func decodeNRV(method byte, out, in []byte) (int, error) {
+func decodeNRV(method byte, wordSize int, out, in []byte) (int, error) {
 	const sameDistance, endOfStream = 2, math.MaxUint32
-	r := &nrvReader{in: in, bits: noBits}
+	r := &nrvReader{in: in, wordSize: wordSize, bits: noBits}
 	at := 0
 	distance := uint64(1)
 	// A match from further back than this is one byte longer than it says.

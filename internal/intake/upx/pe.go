@@ -84,7 +84,8 @@ func findPE(start buffer, data *io.SectionReader) *packedPE {
 	p := &packedPE{data: data, headerAt: at, header: h, stream: code.offset}
 	p.findPackHeader()
 	named := bytes.HasPrefix(h.from(h.sectionTable()), []byte("UPX"))
-	if named || p.packHeader != nil || isLoader(read(data, code.offset+h.entryPoint()-code.address, 64)) {
+	hasLoader := p.findLoader()
+	if named || hasLoader || p.packHeader != nil {
 		return p
 	}
 	return nil
@@ -114,13 +115,26 @@ func (p *packedPE) room() int64 {
 	return p.header.section(0).virtualSize + p.header.section(1).virtualSize
 }
 
-// isLoader reports whether the code at an entry point saves the registers, and loads the addresses of the stream and of the image.
-func isLoader(code buffer) bool {
-	if at := bytes.Index(code, []byte("\x60\xbe")); at >= 0 && bytes.HasPrefix(code.from(int64(at)+6), []byte("\x8d\xbe")) {
-		return true
+// findLoader reports whether the code at the entry point saves the registers, and loads the addresses of the stream and of the image.
+// That is the stream that would be run, whatever the header says.
+func (p *packedPE) findLoader() bool {
+	s, entry := p.header.section(1), p.header.entryPoint()
+	code := read(p.data, s.offset+entry-s.address, 64)
+	var address int64
+	x86 := int64(bytes.Index(code, []byte("\x60\xbe")))                     // pusha; mov esi
+	x64 := int64(bytes.Index(code, []byte("\x53\x56\x57\x55\x48\x8d\x35"))) // four pushes; lea rsi
+	switch {
+	case x86 >= 0 && bytes.HasPrefix(code.from(x86+6), []byte("\x8d\xbe")): // lea edi
+		address = code.u32(x86+2) - p.header.imageBase()
+	case x64 >= 0 && bytes.HasPrefix(code.from(x64+11), []byte("\x48\x8d\xbe")): // lea rdi
+		address = entry + x64 + 11 + int64(int32(code.u32(x64+7)))
+	default:
+		return false
 	}
-	at := bytes.Index(code, []byte("\x53\x56\x57\x55\x48\x8d\x35"))
-	return at >= 0 && bytes.HasPrefix(code.from(int64(at)+11), []byte("\x48\x8d\xbe"))
+	if address >= s.address && address < s.address+s.size {
+		p.stream = s.offset + address - s.address
+	}
+	return true
 }
 
 func (p *packedPE) unpack(reserve Reserve) (*Program, error) {
@@ -155,6 +169,10 @@ func (p *packedPE) unpack(reserve Reserve) (*Program, error) {
 	}
 	program.add(file.slice(0, p.headerAt).reader(), m.header.reader())
 	program.add(m.sections(program.Size)...)
+	const slack = 8 << 20 // for the sections' alignment
+	if program.Size > p.headerAt+p.room()+slack {
+		return nil, errors.New("its sections claim far more than it holds")
+	}
 	program.add(rest(p.data, end))
 	return program, nil
 }
@@ -230,5 +248,3 @@ func (m *image) sections(offset int64) (parts []*io.SectionReader) {
 }
 
 func roundUp(n, unit int64) int64 { return (n + unit - 1) / unit * unit }
-
-var errTables = errors.New("its imports, relocations, exports or resources are damaged or altered")

@@ -2,8 +2,11 @@ package upx
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 )
+
+var errTables = errors.New("its imports, relocations, exports or resources are damaged or altered")
 
 // A packedImage is the packed file, by relative addresses.
 type packedImage struct {

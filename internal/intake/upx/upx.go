@@ -55,15 +55,19 @@ const (
 	nrv2d = 5
 	nrv2e = 8
 	lzma  = 14
+	// bytewise is added to an NRV method whose flags come in bytes, as on ARM.
+	bytewise = 1
 )
 
-var methods = []byte{nrv2b, nrv2d, nrv2e, lzma}
+var methods = []byte{nrv2b, nrv2d, nrv2e, lzma, nrv2b + bytewise, nrv2d + bytewise, nrv2e + bytewise}
 
 // decompress writes a stream's content to out, and returns how much it wrote, even if it fails.
 func decompress(method byte, out, in []byte) (int, error) {
 	switch method {
 	case nrv2b, nrv2d, nrv2e:
-		return decodeNRV(method, out, in)
+		return decodeNRV(method, 4, out, in)
+	case nrv2b + bytewise, nrv2d + bytewise, nrv2e + bytewise:
+		return decodeNRV(method-bytewise, 1, out, in)
 	case lzma:
 		return decodeLZMA(out, in)
 	}
