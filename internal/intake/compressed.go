@@ -19,7 +19,7 @@ type codec struct {
 }
 
 // codecStartSize is how many bytes a codec needs to know its streams by.
-const codecStartSize = 16
+const codecStartSize = startSize
 
 // A stream is the content of one compressed stream.
 type stream struct {
@@ -45,11 +45,11 @@ func listCompressed(a *archive, c codec) error {
 	a.claimAll()
 	all := &streams{archive: a, codec: c, data: a.data}
 	r := bufio.NewReader(all)
-	start, err := r.Peek(tarMagicAt + len(tarMagic))
+	start, err := r.Peek(tarBlock)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	if hasAt(start, tarMagicAt, tarMagic) {
+	if isTarHeader(start) {
 		err = all.listTar(r)
 	} else {
 		err = all.listFile(r)
@@ -156,8 +156,7 @@ func (s *streams) listFile(r io.Reader) error {
 			return err
 		}
 	}
-	name := baseName(a.file.Name)
-	return a.yieldMember(cmp.Or(strings.TrimSuffix(name, path.Ext(name)), name), whole)
+	return a.yieldMember(a.nameWithoutExtension(), whole)
 }
 
 func (s *streams) listTar(r *bufio.Reader) error {
@@ -212,3 +211,22 @@ func (s *streams) scanRest() error {
 	}
 	return s.archive.stray(fmt.Sprint("bytes-at-", s.offset), from(s.data, s.offset))
 }
+
+// nameWithoutExtension is the name for the only member of a container that keeps no name for it.
+func (a *archive) nameWithoutExtension() string {
+	name := baseName(a.file.Name)
+	return cmp.Or(strings.TrimSuffix(name, path.Ext(name)), name)
+}
+
+// A meteredReader is a buffer that knows how much a decompressor has taken from it.
+type meteredReader struct {
+	*bufio.Reader
+	source *counter
+}
+
+func newMeteredReader(r io.Reader) meteredReader {
+	source := &counter{Reader: r}
+	return meteredReader{bufio.NewReaderSize(source, 16<<10), source}
+}
+
+func (m meteredReader) taken() int64 { return m.source.count - int64(m.Buffered()) }

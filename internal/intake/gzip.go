@@ -1,7 +1,6 @@
 package intake
 
 import (
-	"bufio"
 	"io"
 
 	"github.com/klauspost/compress/gzip"
@@ -10,14 +9,13 @@ import (
 func isGzip(start []byte) bool { return hasAt(start, 0, "\x1f\x8b\x08") }
 
 func openGzip(a *archive, data *io.SectionReader) (*stream, error) {
-	read := &counter{Reader: data}
-	buffered := bufio.NewReaderSize(read, 16<<10) // from which gzip takes no more than it needs
-	r, err := gzip.NewReader(buffered)
+	source := newMeteredReader(data)
+	r, err := gzip.NewReader(source.Reader)
 	if err != nil {
 		return nil, err
 	}
 	r.Multistream(false)
-	s := &stream{Reader: r, length: func() int64 { return read.count - int64(buffered.Buffered()) }}
+	s := &stream{Reader: r, length: source.taken}
 
 	// The library refuses a name or comment of over 512 bytes, which leaves only the extra field to hold a file.
 	const extraAt = 12

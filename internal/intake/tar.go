@@ -17,6 +17,31 @@ const (
 	maxTarHeaders = 4 << 20
 )
 
+func isTar(start []byte, _ io.ReaderAt) bool { return isTarHeader(start) }
+
+// isTarHeader knows the headers from before POSIX, which have no mark, by their checksum.
+func isTarHeader(block []byte) bool {
+	const sumAt, sumEnd = 148, 156
+	if hasAt(block, tarMagicAt, tarMagic) {
+		return true
+	}
+	if len(block) < tarBlock || block[sumEnd-1] > ' ' {
+		return false
+	}
+	stated, err := strconv.ParseUint(strings.Trim(string(block[sumAt:sumEnd]), " \x00"), 8, 31)
+	if err != nil {
+		return false
+	}
+	var sum uint64
+	for i, b := range block[:tarBlock] {
+		if i >= sumAt && i < sumEnd {
+			b = ' '
+		}
+		sum += uint64(b)
+	}
+	return sum == stated && bytes.IndexByte(block[:tarBlock], 0) >= 0
+}
+
 func listTar(a *archive) error {
 	a.claimAll()
 	r := bufio.NewReaderSize(a.data, blockSize)
@@ -84,7 +109,7 @@ func (a *archive) tarEntries(r *bufio.Reader) error {
 
 // endsTar reports whether a tar ends where this block stands in place of a header.
 func endsTar(block []byte) bool {
-	if hasAt(block, tarMagicAt, tarMagic) {
+	if isTarHeader(block) {
 		return false
 	}
 	return len(bytes.TrimLeft(block, "\x00")) == 0 || startsFile(Literal(block))
@@ -97,7 +122,7 @@ func (a *archive) tarContent(h *tar.Header, entries *tar.Reader, r *bufio.Reader
 	case tar.TypeDir, tar.TypeLink, tar.TypeSymlink, tar.TypeChar, tar.TypeBlock, tar.TypeFifo:
 		// The library takes these to have no content, and some writers do give them a size and none.
 		next, _ := r.Peek(tarBlock) // the next header meets the same error
-		if h.Size <= 0 || hasAt(next, tarMagicAt, tarMagic) || len(bytes.TrimLeft(next, "\x00")) == 0 {
+		if h.Size <= 0 || isTarHeader(next) || len(bytes.TrimLeft(next, "\x00")) == 0 {
 			return nil
 		}
 		content := io.LimitReader(r, h.Size)

@@ -30,11 +30,15 @@ type decrypted struct{ io.Reader }
 
 func (d decrypted) Read(p []byte) (int, error) {
 	n, err := d.Reader.Read(p)
+	return n, blamePassword(err)
+}
+
+func blamePassword(err error) error {
 	_, refused := errors.AsType[refusal](err)
 	if err != nil && !refused && !errors.Is(err, io.EOF) {
-		err = errPassword
+		return errPassword
 	}
-	return n, err
+	return err
 }
 
 // findPassword returns the first password for which try does not fail with errPassword.

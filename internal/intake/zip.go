@@ -15,23 +15,24 @@ func listZip(a *archive) error {
 	if err != nil {
 		return err
 	}
-	if d == nil && hasAt(a.file.Start, 0, zipCentralMagic) {
+	if d == nil && hasAt(peek(a.data, 0, 4), 0, zipCentralMagic) {
 		return a.staleZipDirectory()
 	}
 	if d == nil {
 		return a.zipWithoutDirectory()
 	}
-	var count uint64
-	err = a.eachZipRecord(d, func(*zipRecord) error {
-		count++
-		return a.expect(count)
-	})
-	if errors.Is(err, errZipRecord) {
-		return cmp.Or(a.zipWithoutDirectory(), err)
-	} else if err != nil {
-		return err
+	allowed := a.budget.members
+	if !d.measure(a.data, allowed) {
+		return cmp.Or(a.zipWithoutDirectory(), errZipRecord)
 	}
-	err = a.eachZipRecord(d, func(central *zipRecord) error { return a.listedZipEntry(d, central) })
+	count := 0
+	err = a.eachZipRecord(d, func(central *zipRecord) error {
+		count++
+		if count > allowed { // folders count too
+			return a.expect(uint64(count))
+		}
+		return a.listedZipEntry(d, central)
+	})
 	if err != nil {
 		return err
 	}
@@ -63,7 +64,16 @@ func (a *archive) listedZipEntry(d *zipDirectory, central *zipRecord) error {
 		return err
 	}
 	offset := d.base + int64(central.offset)
+	if d.isSplit && central.volume < len(a.volumes) {
+		offset = a.volumes[central.volume].start + int64(central.offset)
+	}
 	local, err := readZipRecord(from(a.data, offset), zipLocalMagic)
+	if offset < 0 {
+		err = errZipRecord
+	}
+	if err != nil && d.isSplit {
+		err = errVolumeMissing
+	}
 	if err != nil {
 		return a.yieldMember(central.Name, a.failed(err))
 	}
@@ -74,7 +84,7 @@ func (a *archive) listedZipEntry(d *zipDirectory, central *zipRecord) error {
 // zipWithoutDirectory lists entries by their own headers. An entry that a directory leaves out comes here as stray bytes.
 func (a *archive) zipWithoutDirectory() error {
 	var offset int64
-	if hasAt(a.file.Start, 0, zipDescriptorMagic) {
+	if hasAt(peek(a.data, 0, 4), 0, zipDescriptorMagic) {
 		offset = int64(len(zipDescriptorMagic))
 	}
 	for hasAt(peek(a.data, offset, 4), 0, zipLocalMagic) {

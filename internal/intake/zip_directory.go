@@ -2,6 +2,7 @@ package intake
 
 import (
 	"archive/zip"
+	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -36,16 +37,20 @@ var errZipRecord = errors.New("a zip record is not where it should be")
 
 // A zipDirectory says where a zip's central directory and end records lie.
 type zipDirectory struct {
-	base    int64 // what the zip's own offsets count from
+	base    int64 // what the zip's own offsets count from, which is negative if they count a prefix that was cut off
 	records span
 	end     span
 	comment span
+	// isSplit is true for a zip of several volumes, in each of which offsets start anew.
+	isSplit bool
+	// isLoose is true if the stated size does not lead from the records to the end record.
+	isLoose bool
 }
 
 // findZipDirectory returns the directory of the zip that data starts with, or else of the one that it ends with, or nil.
 func findZipDirectory(data *io.SectionReader) (*zipDirectory, error) {
 	last := lastZipDirectory(data)
-	if last != nil && last.base == 0 {
+	if last != nil && (last.base <= 0 || last.isSplit) {
 		return last, nil
 	}
 	if last == nil {
@@ -59,8 +64,15 @@ func findZipDirectory(data *io.SectionReader) (*zipDirectory, error) {
 }
 
 func lastZipDirectory(data *io.SectionReader) *zipDirectory {
-	start := max(data.Size()-zipTailSize, 0)
+	return zipDirectoryInTail(data, zipTailSize)
+}
+
+func zipDirectoryInTail(data *io.SectionReader, size int64) *zipDirectory {
+	start := max(data.Size()-size, 0)
 	tail := peek(data, start, int(data.Size()-start))
+	if !bytes.Contains(tail, []byte(zipEndMagic)) { // which is much faster than searching backwards
+		return nil
+	}
 	for {
 		i := bytes.LastIndex(tail, []byte(zipEndMagic))
 		if i < 0 {
@@ -80,7 +92,7 @@ func firstZipDirectory(data *io.SectionReader) (*zipDirectory, error) {
 		if err != nil || at == data.Size() {
 			return nil, err
 		}
-		if d := readZipEnd(data, at); d != nil && d.base == 0 {
+		if d := readZipEnd(data, at); d != nil && d.base <= 0 {
 			return d, nil
 		}
 		offset = at + 1
@@ -98,24 +110,68 @@ func readZipEnd(data *io.SectionReader, at int64) *zipDirectory {
 	d.comment = span{d.end.end, d.end.end + int64(le.Uint16(record[20:]))}
 	size, offset := int64(le.Uint32(record[12:])), int64(le.Uint32(record[16:]))
 
+	d.isSplit = le.Uint16(record[4:]) > 0
+
 	wideAt := at - zip64LocatorSize - zip64EndSize
 	wide := peek(data, wideAt, zip64EndSize+zip64LocatorSize)
 	if hasAt(wide, 0, zip64EndMagic) && hasAt(wide, zip64EndSize, zip64LocatorMagic) {
 		d.end.start = wideAt
+		d.isSplit = le.Uint32(wide[16:]) > 0
 		size, offset = int64(le.Uint64(wide[40:])), int64(le.Uint64(wide[48:]))
 	}
-	if size < 0 || offset < 0 || size > d.end.start || offset > d.end.start-size {
+	if size < 0 || offset < 0 || offset > 1<<60 {
 		return nil
 	}
 	// The directory lies right before the end record, or else where that says.
-	for _, base := range []int64{d.end.start - size - offset, 0} {
-		d.base = base
-		d.records = span{base + offset, base + offset + size}
-		if size == 0 || hasAt(peek(data, d.records.start, 4), 0, zipCentralMagic) {
-			return d
-		}
+	d.records = span{d.end.start - size, d.end.start}
+	d.base = d.records.start - offset
+	if size == 0 && d.base >= 0 {
+		return d
+	}
+	fits := size > 0 && hasAt(peek(data, d.records.start, 4), 0, zipCentralMagic)
+	if fits && (d.base == 0 || d.isSplit || d.firstEntry(data) >= 0) {
+		return d
+	}
+	if offset < d.end.start && hasAt(peek(data, offset, 4), 0, zipCentralMagic) {
+		d.base, d.records.start, d.isLoose = 0, offset, true
+		return d
+	}
+	if fits && d.base > 0 {
+		return d
 	}
 	return nil
+}
+
+// firstEntry returns the offset of the entry that the directory starts with, or -1 if it is not there.
+func (d *zipDirectory) firstEntry(data *io.SectionReader) int64 {
+	central, err := readZipRecord(section(data, d.records.start, d.records.end), zipCentralMagic)
+	if err != nil {
+		return -1
+	}
+	offset := d.base + int64(central.offset)
+	if !hasAt(peek(data, offset, 4), 0, zipLocalMagic) {
+		return -1
+	}
+	return offset
+}
+
+// measure reports whether the records can be read, up to one past the limit. It ends a loose directory where they end.
+func (d *zipDirectory) measure(data *io.SectionReader, limit int) bool {
+	r := bufio.NewReader(section(data, d.records.start, d.records.end))
+	offset := d.records.start
+	for count := 0; offset < d.records.end && count <= limit; count++ {
+		next, _ := r.Peek(len(zipCentralMagic)) // reading the record meets the same error
+		if d.isLoose && !hasAt(next, 0, zipCentralMagic) {
+			d.records.end = offset
+			break
+		}
+		central, err := readZipRecord(r, zipCentralMagic)
+		if err != nil {
+			return false
+		}
+		offset += central.length
+	}
+	return true
 }
 
 // A zipRecord is an entry's header, either the one before its data or the one in the directory.
@@ -123,6 +179,7 @@ type zipRecord struct {
 	zip.FileHeader
 	length int64  // of the record itself
 	offset uint64 // of the local record, in the directory only
+	volume int    // that holds the local record
 	zip64  bool
 }
 
@@ -148,6 +205,7 @@ func readZipRecord(r io.Reader, magic string) (*zipRecord, error) {
 	commentEnd := extraEnd
 	if magic == zipCentralMagic {
 		commentEnd += int(le.Uint16(fixed[32:]))
+		z.volume = int(le.Uint16(fixed[34:]))
 		z.offset = uint64(le.Uint32(fixed[42:]))
 	}
 	rest := make([]byte, commentEnd)

@@ -9,10 +9,13 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
+	"github.com/malkin-project/malkin/internal/intake/deflate64"
 	"github.com/malkin-project/malkin/internal/zipcrypt"
 )
 
-// zipCodecs are the zip methods, besides storing and deflate, by their numbers.
+const zipDeflate64, zipLZMA = 9, 14
+
+// zipCodecs are the zip methods that are also formats of their own, by their numbers.
 var zipCodecs map[uint16]codec
 
 func init() { // not in the declaration, because opening a stream leads back to it
@@ -87,7 +90,7 @@ func (c *zipContent) decrypt(password string) (io.Reader, error) {
 	}
 	stream.Reader = decrypted{stream.Reader}
 	r, err := c.decompress(stream)
-	return decrypted{r}, err
+	return decrypted{r}, blamePassword(err)
 }
 
 func (c *zipContent) decompress(stream zipcrypt.Stream) (io.Reader, error) {
@@ -98,6 +101,14 @@ func (c *zipContent) decompress(stream zipcrypt.Stream) (io.Reader, error) {
 		r = c.packed
 	case zip.Deflate:
 		r = flate.NewReader(c.packed)
+	case zipDeflate64:
+		r = deflate64.NewReader(c.packed)
+	case zipLZMA:
+		var err error
+		r, err = c.archive.openZipLZMA(c.packed, c.raw.Size(), int64(c.header.UncompressedSize64))
+		if err != nil {
+			return nil, err
+		}
 	default:
 		codec, ok := zipCodecs[stream.Method]
 		if !ok {
