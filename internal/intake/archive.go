@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -17,6 +18,13 @@ type archive struct {
 	file   *File
 	data   *io.SectionReader
 	budget *budget
+
+	volumes []span // where in data the volumes of a split archive lie
+
+	held            []heldMember
+	heldBytes       int64
+	holdsContainers bool
+	listed          bool // nothing more is held
 
 	reserved int64  // memory
 	claimed  []span // the bytes that are accounted for
@@ -36,19 +44,21 @@ func (w *walker) expand(f *File, format *format, b *budget) (err error) {
 	f.Hash = &ContainerHash{data: f.Untimed(), limit: f.limit}
 	a := &archive{walker: w, file: f, data: f.Untimed(), budget: b}
 	defer a.release()
+	defer a.closeHeld()
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the %s container is damaged: %v", format.name, cause)
 		}
 	}()
 	err = format.list(a)
+	a.release()
+	err = cmp.Or(err, a.yieldHeld())
 	if err == nil {
-		a.release()
 		err = a.scanUnclaimed()
 	}
 	_, refused := errors.AsType[refusal](err)
 	switch {
-	case refused:
+	case refused, errors.Is(err, errVolumeMissing):
 		return err
 	case err != nil:
 		return fmt.Errorf("the %s container is damaged or cut short: %w", format.name, err)
@@ -129,6 +139,9 @@ func (a *archive) readOneWay(f *File, size int64, open opener) error {
 
 // yieldMember names a file from [archive.read], looks into it, and hands it to the caller.
 func (a *archive) yieldMember(name string, f *File) error {
+	if a.hold(name, f) {
+		return nil
+	}
 	if err := a.spendMember(); err != nil {
 		f.Close()
 		return err

@@ -67,7 +67,7 @@ func magic(offset int, signatures ...string) func([]byte, io.ReaderAt) bool {
 	}
 }
 
-// recognise goes by a file's start, so a program that ends in an archive stays a program.
+// recognise goes by a file's start, so a program that ends in an archive is left to [recogniseCarrier].
 func recognise(start []byte, data *io.SectionReader) *format {
 	for _, f := range formats() {
 		if f.matches(start, data) {

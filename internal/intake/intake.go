@@ -92,6 +92,9 @@ type File struct {
 	limit   time.Duration
 	// pathLength is the length of the names of a member and of the members around it.
 	pathLength int
+	// siblings is set for a member that may be a volume of a split archive, and has siblingName there.
+	siblings    *volumeFolder
+	siblingName string
 }
 
 // Readable reports whether the file's own bytes can be read.

@@ -36,8 +36,8 @@ func TestAHugeZipDirectoryIsNotHeldInMemory(t *testing.T) {
 	data := slices.Concat(small[:directoryAt], directory, small[endAt:])
 	binary.LittleEndian.PutUint32(data[len(data)-10:], uint32(len(directory)))
 	var all []seen
-	n := allocated(func() { all = walkBytes(data, intake.Options{Limits: intake.Limits{Members: 1000}}) })
-	if n > 4<<20 || statuses(all) != "partial" || !strings.Contains(all[0].err, "--max-members") {
+	n := allocated(func() { all = walkBytes(data, intake.Options{Limits: intake.Limits{Members: 10}}) })
+	if n > 4<<20 || statuses(all) != strings.Repeat("ok ", 10)+"partial" || !strings.Contains(all[10].err, "--max-members") {
 		t.Errorf("%s, in %d bytes", describe(all), n)
 	}
 }

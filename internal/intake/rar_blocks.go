@@ -3,6 +3,7 @@ package intake
 import (
 	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"io"
 )
 
@@ -11,7 +12,9 @@ import (
 
 const (
 	rar4Dictionary = 4 << 20
-	maxRARHeader   = 2 << 20
+	// maxPPMdModel is the most that RAR 4 data can ask for. It may do so at any point, so no header tells.
+	maxPPMdModel = 256 << 20
+	maxRARHeader = 2 << 20
 )
 
 var errRARBlock = errors.New("a block's header is malformed")
@@ -25,47 +28,61 @@ type rarBlock struct {
 	isStored   bool
 	size       int64 // of the file
 	dictionary int64
+	mayUsePPMd bool
+	isSolid    bool // it is the main header of a solid archive
+	isIntact   bool // the header has the right checksum
 	isLast     bool
 	locks      bool // the headers after it are encrypted
 }
 
 type rarLayout struct {
 	locked     bool
+	solid      bool
+	mayUsePPMd bool
 	dictionary int64 // the largest
 	outgrown   int64 // the sum of those before it, which the library holds while it makes the next
 }
 
-// claimRARBlocks claims headers, files' data, and other data that is too short to matter or that RAR itself derives.
-func (a *archive) claimRARBlocks() (layout rarLayout, err error) {
-	read, offset := readRAR4Block, int64(len(rarMagic)+1)
-	if hasAt(a.file.Start, len(rarMagic), "\x01") {
-		read, offset = readRAR5Block, offset+1
+// rarVersion returns the reader for an archive's blocks, and the offset of the first.
+func rarVersion(data *io.SectionReader) (read func(*io.SectionReader) (rarBlock, error), offset int64) {
+	if hasAt(peek(data, int64(len(rarMagic)), 1), 0, "\x01") {
+		return readRAR5Block, int64(len(rarMagic)) + 2
 	}
-	a.claim(0, offset)
-	for blocks := uint64(0); offset < a.data.Size(); blocks++ {
-		b, err := read(from(a.data, offset))
+	return readRAR4Block, int64(len(rarMagic)) + 1
+}
+
+// claimRARBlocks claims a volume's headers, files' data, and other data that is too short to matter or that RAR itself derives.
+func (a *archive) claimRARBlocks(volume span, layout *rarLayout) error {
+	data := section(a.data, 0, volume.end)
+	read, offset := rarVersion(from(data, volume.start))
+	offset += volume.start
+	a.claim(volume.start, offset)
+	for blocks := uint64(0); offset < data.Size(); blocks++ {
+		b, err := read(from(data, offset))
 		if err != nil {
-			return layout, nil // the library lists the members before this, and names the fault
+			return nil // the library lists the members before this, and names the fault
 		}
 		if err := a.expect(blocks / 4); err != nil { // a member may come with service blocks
-			return layout, err
+			return err
 		}
 		start := offset + b.headerSize
 		if b.headerSize-int64(len(b.name)) < longComment {
 			a.claim(offset, start)
 		}
-		a.claim(start, start+b.accountedData(from(a.data, start)))
+		a.claim(start, min(start+b.accountedData(from(data, start)), volume.end))
 		if b.dictionary > layout.dictionary {
 			layout.outgrown += layout.dictionary
 			layout.dictionary = b.dictionary
 		}
-		layout.locked = b.locks
+		layout.locked = layout.locked || b.locks
+		layout.solid = layout.solid || b.isSolid || b.locks
+		layout.mayUsePPMd = layout.mayUsePPMd || b.mayUsePPMd
 		if b.isLast || b.locks {
 			break
 		}
 		offset = start + b.dataSize
 	}
-	return layout, nil
+	return nil
 }
 
 // accountedData returns how much of a block's data is a member's, or the archive's own.
@@ -86,8 +103,8 @@ func (b rarBlock) accountedData(data *io.SectionReader) int64 {
 func readRAR4Block(data *io.SectionReader) (b rarBlock, err error) {
 	const (
 		mainBlock, fileBlock, recoveryBlock, serviceBlock, endBlock = 0x73, 0x74, 0x78, 0x7a, 0x7b
-		hasData, isLarge, folderBits, locksHeaders, isEncrypted     = 0x8000, 0x100, 0xe0, 0x80, 0x04
-		fileFields, stored                                          = 32, 0x30
+		hasData, isLarge, folderBits, locksHeaders, solidArchive    = 0x8000, 0x100, 0xe0, 0x80, 0x08
+		fileFields, stored, firstWithPPMd                           = 32, 0x30, 29
 	)
 	p, err := readAt(data, 0, 7)
 	if err != nil {
@@ -102,7 +119,10 @@ func readRAR4Block(data *io.SectionReader) (b rarBlock, err error) {
 		b.dataSize = int64(le.Uint32(p[7:]))
 	}
 	b.isLast = kind == endBlock
+	b.isIntact = uint16(crc32.ChecksumIEEE(p[2:])) == le.Uint16(p)
+	b.isSolid = kind == mainBlock && flags&solidArchive != 0
 	b.locks = kind == mainBlock && flags&locksHeaders != 0
+	b.mayUsePPMd = b.locks
 	if kind == recoveryBlock {
 		b.name = "RR"
 	}
@@ -121,31 +141,30 @@ func readRAR4Block(data *io.SectionReader) (b rarBlock, err error) {
 	b.isStored = p[25] == stored
 	if b.isFile && !b.isStored {
 		b.dictionary = rar4Dictionary
-		// Data that starts a PPMd model gives its size in MiB.
-		const startsModel = 0xa0
-		if start := peek(data, b.headerSize, 2); flags&isEncrypted == 0 && len(start) == 2 && start[0]&startsModel == startsModel {
-			b.dictionary = max(b.dictionary, (int64(start[1])+1)<<20)
-		}
+		b.mayUsePPMd = p[24] >= firstWithPPMd
 	}
 	return b, nil
 }
 
 func readRAR5Block(data *io.SectionReader) (b rarBlock, err error) {
 	const (
-		fileBlock, serviceBlock, encryptionBlock, endBlock = 2, 3, 4, 5
-		hasExtra, hasData                                  = 1, 2
-		isFolder, hasTime, hasCRC, unknownSize             = 1, 2, 4, 8
-		crcSize                                            = 4
+		mainBlock, fileBlock, serviceBlock, encryptionBlock, endBlock = 1, 2, 3, 4, 5
+		hasExtra, hasData                                             = 1, 2
+		isFolder, hasTime, hasCRC, unknownSize                        = 1, 2, 4, 8
+		solidArchive                                                  = 4
+		crcSize                                                       = 4
 	)
 	size, n := binary.Uvarint(peek(data, crcSize, 3))
 	if n <= 0 || size > maxRARHeader {
 		return b, errRARBlock
 	}
 	b.headerSize = crcSize + int64(n) + int64(size)
-	rest, err := readAt(data, crcSize+int64(n), int(size))
+	header, err := readAt(data, 0, int(b.headerSize))
 	if err != nil {
 		return b, err
 	}
+	b.isIntact = crc32.ChecksumIEEE(header[crcSize:]) == le.Uint32(header)
+	rest := header[crcSize+n:]
 	number := func() int64 {
 		value, n := binary.Uvarint(rest)
 		rest = rest[max(n, 0):]
@@ -160,6 +179,7 @@ func readRAR5Block(data *io.SectionReader) (b rarBlock, err error) {
 	}
 	b.isLast = kind == endBlock
 	b.locks = kind == encryptionBlock
+	b.isSolid = kind == mainBlock && number()&solidArchive != 0
 	if kind != fileBlock && kind != serviceBlock {
 		return b, nil
 	}

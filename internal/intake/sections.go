@@ -51,9 +51,11 @@ func readAt(data io.ReaderAt, offset int64, n int) ([]byte, error) {
 // search returns the offset of the first match from start on, or the size of data if there is none.
 // index finds a match within a chunk, and each chunk repeats the last overlap bytes of the one before.
 func search(data *io.SectionReader, start int64, overlap int, index func([]byte) int) (int64, error) {
-	for size := 256 + overlap; start < data.Size(); size = min(2*size, blockSize+overlap) {
-		chunk, err := readAt(data, start, int(min(int64(size), data.Size()-start)))
-		if err != nil {
+	buffer := blockBuffers.Get().(*[blockSize]byte)
+	defer blockBuffers.Put(buffer)
+	for size := 256 + overlap; start < data.Size(); size = min(4*size, blockSize) {
+		chunk := buffer[:min(int64(size), data.Size()-start)]
+		if _, err := io.ReadFull(from(data, start), chunk); err != nil {
 			return 0, err
 		}
 		if i := index(chunk); i >= 0 {

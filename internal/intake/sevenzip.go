@@ -1,12 +1,15 @@
 package intake
 
 import (
+	"bufio"
 	"errors"
 	"hash/crc32"
 	"io"
 	"slices"
 
 	"github.com/bodgit/sevenzip"
+
+	"github.com/malkin-project/malkin/internal/intake/deflate64"
 )
 
 const (
@@ -15,6 +18,10 @@ const (
 	maxSevenZipHeader = 64 << 20
 	// headerCopies is how many times its size a header takes, once the library has parsed it.
 	headerCopies = 4
+	// sevenZipEntryMemory is what the library takes for each member besides.
+	sevenZipEntryMemory = 512
+	// maxSevenZipListed is how many members a header may list, whatever the limit on members.
+	maxSevenZipListed = 250_000
 )
 
 func init() {
@@ -23,12 +30,25 @@ func init() {
 		r, err := newZstdReader(readers[0])
 		return io.NopCloser(r), err
 	})
+	sevenzip.RegisterDecompressor([]byte(methodDeflate64), func(_ []byte, _ uint64, readers []io.ReadCloser) (io.ReadCloser, error) {
+		source, ok := readers[0].(io.ByteReader)
+		if !ok {
+			source = bufio.NewReader(readers[0])
+		}
+		return io.NopCloser(deflate64.NewReader(source)), nil
+	})
 }
 
-// A sevenZip is an archive that is open with one password.
+// A sevenZip is an archive that is being listed.
 type sevenZip struct {
 	*archive
-	reader *sevenzip.Reader
+	// password is the last that fitted, and reader the one of readers that has it.
+	password      string
+	reader        *sevenzip.Reader
+	readers       map[string]*sevenzip.Reader
+	position      sevenZipPosition
+	lockedFolders int
+
 	header *headerWalk
 	// headerMemory is what the parsed header takes.
 	headerMemory int64
@@ -43,11 +63,10 @@ func listSevenZip(a *archive) error {
 	}
 	z := &sevenZip{archive: a}
 	_, err = a.findPassword(func(password string) error { return z.open(slices.Clone(stored), password) })
-	locked := errors.Is(err, errPassword) && z.reader != nil // the names can be read, but not the members
-	if err != nil && !locked {
+	if err != nil {
 		return err
 	}
-	if err := z.members(locked); err != nil {
+	if err := z.members(); err != nil {
 		return err
 	}
 	for _, padding := range z.header.padding {
@@ -98,100 +117,30 @@ func (a *archive) storedSevenZipHeader() ([]byte, error) {
 	return stored, nil
 }
 
-// open reads the header, and tries the password on the first member.
+// open reads the header, which may be encrypted.
 func (z *sevenZip) open(stored []byte, password string) error {
 	header, err := z.unpackHeader(stored, password)
 	if err != nil {
 		return err
 	}
-	if z.header, err = checkHeader(header, z.expect); err != nil {
+	if z.header, err = checkHeader(header, z.expectListed); err != nil {
 		return err
 	}
-	z.headerMemory = int64(len(header)) * headerCopies
-	if z.reader, err = z.openWithHeader(header, password); err != nil {
+	z.headerMemory = int64(len(header))*headerCopies + int64(z.header.files)*sevenZipEntryMemory
+	if err := z.reserve(z.headerMemory); err != nil {
 		return err
 	}
-	first := slices.IndexFunc(z.reader.File, func(f *sevenzip.File) bool { return f.UncompressedSize > 0 })
-	if !z.header.encrypted || first < 0 {
-		return nil
-	}
-	file := z.reader.File[first]
-	if err := z.reserve(z.headerMemory + z.header.folders[file.Stream].memory); err != nil {
-		return err
-	}
-	member, err := openSevenZipMember(file)
-	if err != nil {
-		return errPassword
-	}
-	if err := probe(member); err != nil { // it is not closed, which would keep its dictionary for the next member
-		return err
-	}
-	// Deriving a key from a short password overwrites the reader's copy of the IV. A fresh reader finds the key cached.
-	z.reader, err = z.openWithHeader(header, password)
+	z.reader, err = z.openWithHeader(z.header.plain, password)
+	z.password, z.readers = password, map[string]*sevenzip.Reader{password: z.reader}
 	return err
 }
 
-func (z *sevenZip) members(locked bool) error {
-	z.ends = map[int64]bool{}
-	for _, packed := range z.header.packed {
-		z.ends[packed.end] = true
+// expectListed lets a header list more members than are left to spend, so that the first of them are scanned.
+func (z *sevenZip) expectListed(members uint64) error {
+	if members <= maxSevenZipListed {
+		return nil
 	}
-	// The library keeps the dictionary of each folder that was not read to its end.
-	kept, folder := z.headerMemory, -1
-	var unread int64 // of the folder
-	for i, f := range z.reader.File {
-		size := int64(min(f.UncompressedSize, maxSevenZipSize))
-		if size == 0 && f.FileInfo().IsDir() {
-			continue
-		}
-		if size > 0 && f.Stream != folder && !locked {
-			if unread > 0 {
-				kept = z.reserved
-			}
-			folder = f.Stream
-			unread = z.header.folders[folder].size
-			if err := z.reserve(kept + z.header.folders[folder].memory); err != nil {
-				return err
-			}
-		}
-		left := size
-		content := z.read(size, func() (io.Reader, error) {
-			if locked {
-				return nil, errPassword
-			}
-			left = 0
-			return openSevenZipMember(f)
-		})
-		if content.Err == nil {
-			unread -= size
-		}
-		if size > 0 && unread == 0 && !locked {
-			if err := z.reserve(kept); err != nil {
-				return err
-			}
-		}
-		if err := z.yieldMember(f.Name, content); err != nil {
-			return err
-		}
-		// In a solid archive, the next member lies behind this one whether or not it was read.
-		if !locked && i+1 < len(z.reader.File) && z.reader.File[i+1].Stream == f.Stream {
-			if err := z.skip(left); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func openSevenZipMember(f *sevenzip.File) (io.ReadCloser, error) {
-	r, err := f.Open()
-	if err != nil {
-		return nil, err
-	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{&checked{Reader: r, left: int64(f.UncompressedSize), want: f.CRC32, hasCRC: f.CRC32 != 0}, r}, nil
+	return z.expect(members)
 }
 
 // unpackHeader returns the plain header of an archive whose header may be compressed or encrypted.
@@ -201,7 +150,7 @@ func (z *sevenZip) unpackHeader(stored []byte, password string) ([]byte, error) 
 		return stored, nil
 	}
 	asMember := slices.Concat([]byte{idHeader, idMainStreams}, stored[1:], []byte{idFiles, 1, idEnd, idEnd})
-	walk, err := checkHeader(asMember, z.expect)
+	walk, err := checkHeader(asMember, z.expectListed)
 	if err != nil {
 		return nil, err
 	}
@@ -227,7 +176,7 @@ func (z *sevenZip) unpackHeader(stored []byte, password string) ([]byte, error) 
 		defer member.Close()
 		header, err = io.ReadAll(io.LimitReader(member, folder.size+1))
 	}
-	if walk.encrypted && (err != nil || len(header) < 2 || header[0] != idHeader || header[1] > idFiles) {
+	if folder.encrypted && (err != nil || len(header) < 2 || header[0] != idHeader || header[1] > idFiles) {
 		return nil, errPassword
 	}
 	return header, err

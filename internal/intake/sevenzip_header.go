@@ -11,28 +11,33 @@ import (
 // made smaller, in the header itself. The format is in 7-Zip's 7zFormat.txt.
 
 const (
-	idEnd           = 0x00
-	idHeader        = 0x01
-	idMainStreams   = 0x04
-	idFiles         = 0x05
-	idPackInfo      = 0x06
-	idUnpackInfo    = 0x07
-	idSubStreams    = 0x08
-	idSize          = 0x09
-	idCRC           = 0x0a
-	idFolder        = 0x0b
-	idUnpackSize    = 0x0c
-	idStreamCounts  = 0x0d
-	idEncodedHeader = 0x17
-	idPadding       = 0x19
+	idEnd               = 0x00
+	idHeader            = 0x01
+	idArchiveProperties = 0x02
+	idMainStreams       = 0x04
+	idFiles             = 0x05
+	idPackInfo          = 0x06
+	idUnpackInfo        = 0x07
+	idSubStreams        = 0x08
+	idSize              = 0x09
+	idCRC               = 0x0a
+	idFolder            = 0x0b
+	idUnpackSize        = 0x0c
+	idStreamCounts      = 0x0d
+	idEmptyStream       = 0x0e
+	idAnti              = 0x10
+	idAttributes        = 0x15
+	idEncodedHeader     = 0x17
+	idPadding           = 0x19
 
-	methodLZMA   = "\x03\x01\x01"
-	methodLZMA2  = "\x21"
-	methodPPMd   = "\x03\x04\x01"
-	methodZstd   = "\x04\xf7\x11\x01"
-	methodBrotli = "\x04\xf7\x11\x02"
-	methodLZ4    = "\x04\xf7\x11\x04"
-	methodAES    = "\x06\xf1\x07\x01"
+	methodLZMA      = "\x03\x01\x01"
+	methodLZMA2     = "\x21"
+	methodPPMd      = "\x03\x04\x01"
+	methodDeflate64 = "\x04\x01\x09"
+	methodZstd      = "\x04\xf7\x11\x01"
+	methodBrotli    = "\x04\xf7\x11\x02"
+	methodLZ4       = "\x04\xf7\x11\x04"
+	methodAES       = "\x06\xf1\x07\x01"
 
 	// maxSevenZipSize keeps sums of sizes from overflowing.
 	maxSevenZipSize = 1 << 44
@@ -43,11 +48,12 @@ const (
 var errHeader = errors.New("its header is malformed")
 
 type headerWalk struct {
-	rest      []byte
-	expect    func(members uint64) error
-	encrypted bool
-	err       error // once set, every number reads as zero
+	rest   []byte
+	expect func(members uint64) error
+	err    error // once set, every number reads as zero
 
+	plain   []byte // the header, less what the library cannot pass over
+	files   uint64
 	packed  []span // in the file
 	folders []sevenZipFolder
 	padding [][]byte
@@ -55,10 +61,11 @@ type headerWalk struct {
 
 // A sevenZipFolder is a chain of coders, which unpacks to the data of one or more members.
 type sevenZipFolder struct {
-	coders []sevenZipCoder
-	last   int // the coder whose output no other takes
-	size   int64
-	memory int64
+	coders    []sevenZipCoder
+	last      int // the coder whose output no other takes
+	size      int64
+	memory    int64
+	encrypted bool
 }
 
 type sevenZipCoder struct {
@@ -69,23 +76,34 @@ type sevenZipCoder struct {
 func checkHeader(header []byte, expect func(members uint64) error) (*headerWalk, error) {
 	h := &headerWalk{rest: header, expect: expect}
 	h.require(h.next(idHeader))
+	h.plain = header
+	if h.next(idArchiveProperties) {
+		h.properties()
+		h.plain = header[max(len(header)-len(h.rest)-1, 0):]
+		h.plain[0] = idHeader
+	}
 	if h.next(idMainStreams) {
 		h.streams()
 	}
 	if h.next(idFiles) {
-		h.count()
-		h.fileProperties()
+		h.files = h.count()
+		h.properties()
 	} else {
 		h.require(h.next(idEnd))
 	}
 	return h, h.err
 }
 
-func (h *headerWalk) fileProperties() {
+// properties walks a list of properties. One that the library does not know, such as a comment, is turned into padding.
+func (h *headerWalk) properties() {
 	for h.err == nil && !h.next(idEnd) {
-		id := h.byte()
+		id := h.take(1)
 		data := h.take(h.number())
-		if id == idPadding && len(data) >= minContainer {
+		if h.err != nil || id[0] >= idEmptyStream && id[0] <= idAttributes && id[0] != idAnti {
+			continue
+		}
+		id[0] = idPadding
+		if len(data) >= minContainer {
 			h.padding = append(h.padding, data)
 			h.fail(h.expect(uint64(len(h.padding))))
 		}
@@ -255,6 +273,7 @@ func (h *headerWalk) folderSizes(f *sevenZipFolder) {
 		dictionary := h.dictionary(coder, size)
 		h.fail(checkDictionary(dictionary))
 		f.memory += dictionary
+		f.encrypted = f.encrypted || coder.method == methodAES
 	}
 	f.coders = nil
 }
@@ -277,7 +296,6 @@ func (h *headerWalk) dictionary(c sevenZipCoder, size int64) int64 {
 	case c.method == methodBrotli, c.method == methodLZ4:
 		return 16 << 20 // the most that either allows
 	case c.method == methodAES:
-		h.encrypted = true
 		h.require(len(c.properties) > 0 && c.properties[0]&0x3f <= maxKeyRounds)
 	}
 	return 0

@@ -70,7 +70,7 @@ func (w *walker) spool(f *File, r io.Reader, limit int64, tooMuch error) error {
 	}
 }
 
-func (s *spool) add(p []byte) (err error) {
+func (s *spool) add(p []byte) error {
 	var b block
 	switch {
 	case len(p) == 0:
@@ -81,22 +81,42 @@ func (s *spool) add(p []byte) (err error) {
 		b.data = bytes.Clone(p)
 		s.room -= int64(len(p))
 	default:
-		if s.spill == nil {
-			key := make([]byte, 16)
-			rand.Read(key)
-			s.cipher, _ = aes.NewCipher(key) // the length is right
-			if s.spill, err = os.CreateTemp("", "malkin-spool-"); err != nil {
-				return err
-			}
-			_ = os.Remove(s.spill.Name()) // so that a kill leaves nothing; Windows refuses, and close removes it
-		}
-		Mask(s.cipher, p, s.size)
-		if _, err := s.spill.WriteAt(p, s.size); err != nil {
+		if err := s.spillAt(p, s.size); err != nil {
 			return err
 		}
 	}
 	s.blocks = append(s.blocks, b)
 	s.size += int64(len(p))
+	return nil
+}
+
+// spillAt encrypts p in place, and writes it to the temporary file.
+func (s *spool) spillAt(p []byte, offset int64) (err error) {
+	if s.spill == nil {
+		key := make([]byte, 16)
+		rand.Read(key)
+		s.cipher, _ = aes.NewCipher(key) // the length is right
+		if s.spill, err = os.CreateTemp("", "malkin-spool-"); err != nil {
+			return err
+		}
+		_ = os.Remove(s.spill.Name()) // so that a kill leaves nothing; Windows refuses, and close removes it
+	}
+	Mask(s.cipher, p, offset)
+	_, err = s.spill.WriteAt(p, offset)
+	return err
+}
+
+// evict moves the blocks that are in memory to the temporary file.
+func (s *spool) evict() error {
+	for i, b := range s.blocks {
+		if b.data == nil {
+			continue
+		}
+		if err := s.spillAt(bytes.Clone(b.data), int64(i)*blockSize); err != nil {
+			return err
+		}
+		s.blocks[i].data = nil
+	}
 	return nil
 }
 

@@ -51,9 +51,3 @@ func (a *archive) findPassword(try func(string) error) (password string, err err
 	}
 	return a.guessPassword(try)
 }
-
-// probe reads enough of an encrypted member for a wrong password to show.
-func probe(r io.Reader) error {
-	_, err := io.Copy(io.Discard, io.LimitReader(decrypted{r}, spoolMemory))
-	return err
-}

@@ -56,13 +56,14 @@ func Whole(ctx context.Context, name string, data io.ReaderAt, size int64, limit
 
 type walker struct {
 	Options
-	ctx   context.Context
-	yield func(*File) error
+	ctx         context.Context
+	yield       func(*File) error
+	diskVolumes *volumeFolder
 }
 
 func newWalker(ctx context.Context, o Options, yield func(*File) error) *walker {
 	o.Limits, o.Passwords = o.Limits.orDefault(), slices.Concat(o.Passwords, CustomaryPasswords)
-	return &walker{o, ctx, yield}
+	return &walker{o, ctx, yield, newVolumeFolder(openDiskVolume)}
 }
 
 func (w *walker) input(name string) error {
@@ -139,22 +140,31 @@ func sortedNames(dir string) ([]string, error) {
 }
 
 func (w *walker) disk(name, rel string) error {
+	f := openDisk(name, rel)
+	if f.Err != nil {
+		return w.yield(f)
+	}
+	return w.top(f)
+}
+
+// openDisk returns a file on disk, or one that has failed.
+func openDisk(name, rel string) *File {
 	f := &File{Name: name, Rel: rel, Disk: name}
 	// Without O_NONBLOCK, opening a FIFO would wait for a writer.
 	handle, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return w.yield(f.fail(cause(err)))
+		return f.fail(cause(err))
 	}
 	f.data, f.release = handle, func() { _ = handle.Close() }
 	info, err := handle.Stat()
 	if err != nil {
-		return w.yield(f.fail(cause(err)))
+		return f.fail(cause(err))
 	} else if !info.Mode().IsRegular() {
-		return w.yield(f.fail(errors.New("it is not a regular file; to scan a stream, pipe it to -")))
+		return f.fail(errors.New("it is not a regular file; to scan a stream, pipe it to -"))
 	}
 	absolute, _ := filepath.Abs(name) // without a working folder the stamp is only less distinct
 	f.Size, f.Stamp = info.Size(), fmt.Sprint(absolute, "\x00", info.Size(), info.ModTime().UnixNano())
-	return w.top(f)
+	return f
 }
 
 // top visits an input, with a fresh budget for whatever it holds.
@@ -185,20 +195,36 @@ func (w *walker) examine(f *File, b *budget) {
 		f.fail(fmt.Errorf("its start cannot be read: %w", cause(err)))
 		return
 	}
-	if format := recognise(f.Start, f.Untimed()); format != nil && (w.Open == nil || w.Open(f)) {
-		f.Container = format.name
-		if err := w.expand(f, format, b); err != nil {
-			f.Status, f.Err = result.Partial, err
-			if errors.Is(err, errPassword) {
-				f.Status = result.Encrypted
-			}
-		}
+	if !w.openVolumes(f, b) {
+		w.open(f, recogniseFile(f), b)
 	}
 	switch {
 	case f.Size == 0:
 		f.Status, f.Err = result.Empty, errors.New("the file is empty")
 	case f.Size < view.MinSize && f.Err == nil:
 		f.Status, f.Err = result.TooSmall, fmt.Errorf("it has %d bytes, and a verdict needs %d", f.Size, view.MinSize)
+	}
+}
+
+// recogniseFile returns the format of a container or a carrier, or nil.
+func recogniseFile(f *File) *format {
+	if format := recognise(f.Start, f.Untimed()); format != nil {
+		return format
+	}
+	return recogniseCarrier(f.Start, f.Untimed())
+}
+
+// open looks into a file, if it has a format and the caller wants it opened.
+func (w *walker) open(f *File, format *format, b *budget) {
+	if format == nil || w.Open != nil && !w.Open(f) {
+		return
+	}
+	f.Container = format.name
+	if err := w.expand(f, format, b); err != nil {
+		f.Status, f.Err = result.Partial, err
+		if errors.Is(err, errPassword) {
+			f.Status = result.Encrypted
+		}
 	}
 }
 

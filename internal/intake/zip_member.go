@@ -51,6 +51,7 @@ func (a *archive) zipMember(h *zip.FileHeader, raw *io.SectionReader) error {
 	if _, err := c.packed.Peek(1); err != nil && !errors.Is(err, io.EOF) {
 		return a.yieldMember(name, f.fail(errPassword))
 	}
+	a.release()
 	if err := a.yieldMember(name, f); err != nil {
 		return err
 	}
