@@ -21,9 +21,9 @@ const (
 	instructions = 40
 )
 
-// standsForMembers reports whether a file's members are judged in its place. A program that could not be unpacked is judged itself.
+// standsForMembers reports whether a file's members are judged in its place. A program that carries an archive, or could not be unpacked, is judged itself.
 func standsForMembers(f *intake.File) bool {
-	return f.Container != "" && (f.Err == nil || !f.IsPacked())
+	return f.Container != "" && f.Container != intake.Carrier && (f.Err == nil || !f.IsPacked())
 }
 
 // FromFile takes a text file as code, and from any other its imports, notable strings and entry point.

@@ -10,6 +10,9 @@ import (
 // A zip, 7z, RAR or cabinet can be opened from behind a prefix, a picture or a program: the carrier.
 // The carrier is classified whole, so only the archives in it have to be found.
 
+// Carrier is the [File.Container] of a file that holds an archive after its own start.
+const Carrier = "carrier"
+
 const (
 	// appendedWindow is how far an archive's start is looked for. Archivers give up after a few megabytes.
 	appendedWindow = 32 << 20
@@ -42,7 +45,7 @@ func recogniseCarrier(start []byte, data *io.SectionReader) *format {
 	if found == (span{}) && !errors.Is(err, errFalseMarks) { // whoever reads the file meets any other error too
 		return nil
 	}
-	return &format{name: "carrier", list: func(a *archive) error { return a.listAppended(search, found, err) }}
+	return &format{name: Carrier, list: func(a *archive) error { return a.listAppended(search, found, err) }}
 }
 
 func (a *archive) listAppended(search *archiveSearch, found span, err error) error {

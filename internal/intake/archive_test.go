@@ -221,6 +221,12 @@ func FuzzArchives(f *testing.F) {
 		f.Add(made(f, command))
 	}
 	f.Add(rar5(content[:99]))
+	f.Add(rar5(content[:99], rar5Locked(content[:99], "virus")))
+	f.Add(cartOf(content[:99], "0123456789abcdef", false))
+	f.Add(slices.Concat([]byte("prefix"), zipOf(content[:99]), rar5(content[:99])))
+	for _, command := range plainWrappers {
+		f.Add(made(f, strings.NewReplacer("sub/a.exe", "b.txt", " sub ", " ").Replace(command)))
+	}
 	nests := rapid.Custom(func(t *rapid.T) []byte {
 		_, data := nest.Wrap(t, content[:300])
 		return data
