@@ -27,7 +27,7 @@ func Read(ctx context.Context, paths []string, o intake.Options, yield func(*Sam
 		defer f.Close()
 		// Records are read as they are asked about, which takes far longer than one file may.
 		switch ending := strings.ToLower(filepath.Ext(f.Name)); {
-		case f.Container != "" && f.Err == nil:
+		case standsForMembers(f) && f.Err == nil:
 			return nil
 		case f.Rel != "" || !f.Readable() || f.Size == 0 || f.Container != "":
 			return yield(FromFile(ctx, f))

@@ -58,12 +58,15 @@ func (a *archive) cartContent(key [cartKeySize]byte, start int64) error {
 	if err := a.yieldMember(cmp.Or(name, a.nameWithoutExtension()), content); err != nil {
 		return err
 	}
-	footerAt := a.data.Size() - cartFooterSize
+	footerAt, err := find(section(a.data, 0, end+maxCartMetadata), end, "TRAC\x00\x00\x00\x00")
+	if err != nil {
+		return err
+	}
 	footer := peek(a.data, footerAt, cartFooterSize)
 	if len(footer) < cartFooterSize || !hasAt(footer, 0, "TRAC") || le.Uint64(footer[20:]) != uint64(footerAt-end) {
 		return nil // the rest is left unclaimed
 	}
-	a.claim(footerAt, a.data.Size())
+	a.claim(footerAt, footerAt+cartFooterSize)
 	_, err = a.cartMetadata(key, span{end, footerAt})
 	return err
 }

@@ -108,7 +108,7 @@ func TestStrayBytesAreScannedAndStructureIsNot(t *testing.T) {
 	}{
 		"padding":                             {slices.Concat(nest.Zip(note), make([]byte, 100_000)), "ok ok"},
 		"a few bytes":                         {slices.Concat(nest.Gzip(program), []byte("\r\n")), "ok ok"},
-		"a zip behind a junk byte":            {slices.Concat(nest.Gzip(nest.Tar(note)), []byte("x"), hidden), "ok ok partial"},
+		"a zip behind a junk byte":            {slices.Concat(nest.Gzip(nest.Tar(note)), []byte("x"), hidden), "ok ok ok ok partial"},
 		"junk between tar entries":            {slices.Concat(nest.Tar(note)[:1024], kit.Bytes("junk", 512), nest.Tar(note)), "ok partial"},
 		"a tar with no end blocks":            {slices.Concat(nest.Tar(note)[:1024], program), "ok ok ok"},
 		"a joined tar that starts with zeros": {slices.Concat(nest.Tar(note), nest.Tar(nest.Member{Data: program})), "ok ok ok ok"},

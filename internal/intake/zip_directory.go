@@ -136,7 +136,8 @@ func readZipEnd(data *io.SectionReader, at int64) *zipDirectory {
 		d.base, d.records.start, d.isLoose = 0, offset, true
 		return d
 	}
-	if fits && d.base > 0 {
+	if fits {
+		d.isSplit = d.base < 0 // this is the last piece of a zip that was cut up
 		return d
 	}
 	return nil
