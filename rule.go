@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/text/encoding"
 
+	"github.com/malkin-project/malkin/internal/dataset"
 	"github.com/malkin-project/malkin/internal/hunt/rule/job"
 )
 
@@ -19,6 +20,8 @@ type RuleOptions struct {
 	Clean []string
 	// Passwords are tried on archives before "infected", "malware" and "virus".
 	Passwords []string
+	// Labels say how to read label files.
+	Labels LabelOptions
 	// ZipEncoding is the code page of zip names and passwords, such as charmap.CodePage866. If nil, their bytes are taken as they are.
 	ZipEncoding encoding.Encoding
 }
@@ -52,6 +55,7 @@ func WriteRules(ctx context.Context, data []string, output string, o *RuleOption
 		o = new(RuleOptions)
 	}
 	j := job.Job{Data: data, Family: o.Family, Clean: o.Clean, Output: output}
+	j.Load.Labels = dataset.LabelOptions(o.Labels)
 	j.Load.Intake.Passwords = o.Passwords
 	j.Load.Intake.ZipEncoding = o.ZipEncoding
 	made, err := job.Run(ctx, j)

@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/text/encoding"
 
+	"github.com/malkin-project/malkin/internal/dataset"
 	"github.com/malkin-project/malkin/internal/train"
 )
 
@@ -16,6 +17,8 @@ type TeachOptions struct {
 	Forget []string
 	// Passwords are tried on archives before "infected", "malware" and "virus".
 	Passwords []string
+	// Labels say how to read label files.
+	Labels LabelOptions
 	// ZipEncoding is the code page of zip names and passwords, such as charmap.CodePage866. If nil, their bytes are taken as they are.
 	ZipEncoding encoding.Encoding
 }
@@ -35,6 +38,7 @@ func (m *Model) Teach(ctx context.Context, data []string, output string, o *Teac
 		o = new(TeachOptions)
 	}
 	job := train.TeachJob{Model: m.classifier.Model, Data: data, Forget: o.Forget, Output: output}
+	job.Load.Labels = dataset.LabelOptions(o.Labels)
 	job.Load.Label = o.Family
 	job.Load.Intake.Passwords = o.Passwords
 	job.Load.Intake.ZipEncoding = o.ZipEncoding

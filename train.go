@@ -5,9 +5,22 @@ import (
 	"context"
 	"errors"
 
+	"github.com/malkin-project/malkin/internal/dataset"
 	"github.com/malkin-project/malkin/internal/progress"
 	"github.com/malkin-project/malkin/internal/train"
 )
+
+// LabelOptions say how to read label files, as the flags of the same names do. The zero value decides by each file's content.
+type LabelOptions struct {
+	// FileColumn holds paths or hashes, and LabelColumn families. DateColumn and SplitColumn may be "none".
+	FileColumn, LabelColumn, DateColumn, SplitColumn string
+	// Sheet is the sheet of a workbook.
+	Sheet string
+	// KeepVendorNames keeps a name such as Trojan:Win32/Alpha.A whole.
+	KeepVendorNames bool
+	// Aliases is the path of a CSV file of alias and family. It applies to the names of class folders too.
+	Aliases string
+}
 
 // TrainOptions adjust training. A nil *TrainOptions means the defaults of `malkin train`.
 type TrainOptions struct {
@@ -19,6 +32,8 @@ type TrainOptions struct {
 	RowWidth string
 	// Benign names the classes whose verdict is benign, if they are not called benign, clean or goodware.
 	Benign []string
+	// Labels say how to read label files.
+	Labels LabelOptions
 	// Settings overrides the recipe's, by the names of the flags of `malkin train`, such as {"epochs": "10"}.
 	Settings map[string]string
 	// Pretrained holds values of the --pretrained flag, such as "false".
@@ -43,6 +58,7 @@ func Train(ctx context.Context, data []string, output string, o *TrainOptions) (
 		o = new(TrainOptions)
 	}
 	job := train.Job{Data: data, Output: output}
+	job.Load.Labels = dataset.LabelOptions(o.Labels)
 	job.Recipe = o.Recipe
 	job.Benign = o.Benign
 	job.Settings = o.Settings

@@ -156,7 +156,20 @@ func (f *dataFlags) add(c *cobra.Command) {
 	widthFlag(c, &f.Width, "how to render raw files (default 256), or how views were rendered")
 	f.classes = "merge"
 	choiceFlag(c, &f.classes, "classes", "what to do with classes of one name in several sets", "merge", "apart")
+	labelFlags(c, &f.Labels)
 	intakeFlags(c, &f.Intake)
+}
+
+// labelFlags adds the flags that say how to read label files.
+func labelFlags(c *cobra.Command, o *dataset.LabelOptions) {
+	f := c.Flags()
+	f.StringVar(&o.FileColumn, "file-column", "", "the `column` of a label file that holds paths or hashes")
+	f.StringVar(&o.LabelColumn, "label-column", "", "the `column` of a label file that holds families")
+	f.StringVar(&o.DateColumn, "date-column", "", "the `column` of a label file that holds dates, or none")
+	f.StringVar(&o.SplitColumn, "split-column", "", "the `column` of a label file that says train, val or test, or none")
+	f.StringVar(&o.Sheet, "sheet", "", "the `name` of the sheet that holds the labels, in a workbook")
+	f.BoolVar(&o.KeepVendorNames, "keep-vendor-names", false, "do not reduce a label such as Trojan:Win32/Alpha.A to its family")
+	f.StringVar(&o.Aliases, "aliases", "", "a CSV `file` of alias and family, to merge classes")
 }
 
 func (f *dataFlags) options(a *app) dataset.Options {

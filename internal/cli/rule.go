@@ -31,6 +31,7 @@ func (a *app) ruleCommand() *cobra.Command {
 	f.StringArrayVar(&j.Clean, "clean", nil, "a `folder`, archive or file that is harmless, and that no rule may match (repeatable)")
 	_ = c.MarkFlagRequired("output") // the flag was just added
 	choiceFlag(c, &j.Load.Input, "input", "take the data as files, even if they are images (default: seen from their content)", "files")
+	labelFlags(c, &j.Load.Labels)
 	intakeFlags(c, &j.Load.Intake)
 	format.add(c)
 

@@ -12,8 +12,10 @@ import (
 type labelled struct {
 	*item
 	label string
-	part  Part
-	date  time.Time
+	// written is the label as a label file has it.
+	written string
+	part    Part
+	date    time.Time
 }
 
 // sampleFiles holds the files of one sample by kind. A raw file takes the place of the plot.
@@ -86,7 +88,7 @@ func (files *sampleFiles) join() Sample {
 	x := Sample{
 		Name: plot.name, File: plot.disk, Part: plot.part, Date: plot.date,
 		SHA256: plot.sha256, TLSH: plot.tlsh, Packed: plot.packed,
-		label: plot.label, width: plot.width, sketches: plot.sketches,
+		label: plot.label, written: plot.written, width: plot.width, sketches: plot.sketches,
 	}
 	used := []*labelled{plot}
 	if files.allImages() {

@@ -15,6 +15,9 @@ type Audit struct {
 	WithTokens int          `json:"with_tokens"`
 	Split      string       `json:"split"`
 	Classes    []ClassCount `json:"classes"`
+	// LabelFiles says how each label file was read, and Merges which labels became another class.
+	LabelFiles []LabelReport `json:"label_files"`
+	Merges     []Merge       `json:"merges"`
 	// ExactCopies and NearCopies count the samples that repeat an earlier one.
 	ExactCopies int `json:"exact_copies"`
 	NearCopies  int `json:"near_copies"`
@@ -56,6 +59,7 @@ func (s *Set) Audit(split string) *Audit {
 	a := &Audit{
 		Sources: s.Sources, Samples: len(s.Samples), Views: "plot", Width: s.Width.String(), Split: split,
 		Conflicts: []Conflict{}, Leaks: []Leak{}, Unreadable: append([]Problem{}, s.Unreadable...),
+		LabelFiles: append([]LabelReport{}, s.LabelFiles...), Merges: append([]Merge{}, s.Merges...),
 		LateClasses: s.lateClasses, Undated: s.undated,
 		WithTokens: len(s.Where(func(x *Sample) bool { return x.HasTokens })),
 	}

@@ -65,6 +65,7 @@ type Sample struct {
 	HasTokens bool
 
 	label    string
+	written  string // the label before it was reduced or an alias was applied
 	stored   []stored
 	sketches [2][]float32 // of the plot, and of the pairs
 	width    view.RowWidth
@@ -83,6 +84,9 @@ type Set struct {
 	Sources []Source
 	// Unreadable lists the samples that were left out.
 	Unreadable []Problem
+	// LabelFiles says how each label file was read, and Merges which labels became another class.
+	LabelFiles []LabelReport
+	Merges     []Merge
 	// Width is the row width of every plot, if it is known.
 	Width view.RowWidth
 	// AllViews is set when every sample has a head and a pairs view.
@@ -108,7 +112,10 @@ type Options struct {
 	// Apart keeps classes of one name from different sets apart, as "set/class".
 	Apart bool
 	// Label, if set, is the label of every sample, whatever the layout. A path may then be a sample itself.
-	Label string
+	Label  string
+	Labels LabelOptions
+	// Verbatim is the path of a label file that Malkin wrote, whose labels are classes as they stand.
+	Verbatim string
 	// KeepUnlabelled keeps the files that lie in no class folder, in a class with an empty name.
 	KeepUnlabelled bool
 	// UnnamedGroups takes the groups of a label file in which none is named yet, under their placeholders.
@@ -133,6 +140,10 @@ func Load(ctx context.Context, paths []string, o Options) (*Set, error) {
 			return nil, err
 		}
 	}
+	families, err := loadAliases(o.Labels.Aliases)
+	if err != nil {
+		return nil, err
+	}
 	c, err := openCache()
 	if err != nil {
 		return nil, err
@@ -156,6 +167,15 @@ func Load(ctx context.Context, paths []string, o Options) (*Set, error) {
 		uses[source.Name] = 1
 		s.dateErr = cmp.Or(s.dateErr, l.dateErr)
 		o.Progress.Notef("%s: %d samples, read as %s (%s)", shown, source.Samples, source.Input, source.Layout)
+		if l.report != nil {
+			s.LabelFiles = append(s.LabelFiles, *l.report)
+			for _, line := range l.report.Lines() {
+				o.Progress.Notef("%s", line)
+			}
+		}
+		for j := 0; j < len(l.samples) && o.Label == ""; j++ {
+			families.apply(&l.samples[j])
+		}
 		slices.SortStableFunc(l.samples, func(a, b Sample) int { return cmp.Or(cmp.Compare(a.label, b.label), cmp.Compare(a.Digest, b.Digest)) })
 		for _, sample := range l.samples {
 			sample.Source = i
@@ -169,7 +189,13 @@ func Load(ctx context.Context, paths []string, o Options) (*Set, error) {
 	if len(s.Samples) == 0 {
 		return nil, errors.New("no data set was given")
 	}
+	if s.LabelFiles == nil && o.Label == "" && o.Labels.FileColumn+o.Labels.LabelColumn+o.Labels.Sheet != "" {
+		return nil, errors.New("a column or a sheet was chosen, but no label file was used; name the label file in place of its folder")
+	}
 	s.nameClasses(o)
+	if s.Merges = s.merges(); len(s.Merges) > 0 {
+		o.Progress.Notef("%d labels were merged into their families, such as %q into %q; malkin data lists them", len(s.Merges), s.Merges[0].Label, s.Merges[0].Class)
+	}
 	s.AllViews = !slices.ContainsFunc(s.Samples, func(x Sample) bool { return x.sketches[1] == nil })
 	without := s.Where(func(x *Sample) bool { return !x.HasTokens })
 	s.Tokens = len(without) == 0
@@ -185,7 +211,7 @@ func setName(path string) string {
 		path = absolute
 	}
 	name := filepath.Base(path)
-	for wrapper.MatchString(name) || isTable(name) {
+	for wrapper.MatchString(name) || isTable(name) || isWorkbook(name) {
 		name = strings.TrimSuffix(name, filepath.Ext(name))
 	}
 	return name

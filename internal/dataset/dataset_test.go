@@ -211,8 +211,8 @@ func FuzzTables(f *testing.F) {
 	f.Add([]byte("label,pixel1,pixel2,pixel3,pixel4,hash\n1,0,255,3,4,x\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var it item
-		err := new(loader).readTable(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), &it)
-		if err != nil && (it.labels != nil || it.rows != nil) || slices.ContainsFunc(it.labels, func(r labelRow) bool { return r.path == "" }) {
+		err := labelReader{}.readTable(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), &it)
+		if err != nil && (it.labels != nil || it.rows != nil) || it.labels != nil && slices.ContainsFunc(it.labels.rows, func(r labelRow) bool { return r.path == "" }) {
 			t.Errorf("%v, with %v", err, it.labels)
 		}
 	})

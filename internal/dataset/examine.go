@@ -3,8 +3,6 @@ package dataset
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -32,7 +30,9 @@ type item struct {
 	hasTokens       bool
 	packed          bool
 
-	labels []labelRow // for a table of labels
+	// table is set for a file that was read as a table, even if that failed.
+	table  bool
+	labels *labelFile // for a table of labels
 	rows   []Sample   // for a table of pixels
 }
 
@@ -48,7 +48,7 @@ func identify(name string) (id string, kind view.Kind) {
 }
 
 var (
-	wrapper = regexp.MustCompile(`(?i)\.(zip|7z|rar|tar|gz|tgz|bz2|xz|txz|zst)$`)
+	wrapper = regexp.MustCompile(`(?i)\.(zip|7z|rar|tar|gz|tgz|bz2|xz|txz|zst|lz4|lzma|lz|cpio)$`)
 	junk    = regexp.MustCompile(`(?i)^(\.DS_Store|\._.*|\.git.*|\.directory|\.~lock.*|~\$.*\.(csv|xlsx)|(eh)?Thumbs\.db|desktop\.ini)$`)
 	notice  = regexp.MustCompile(`(?i)^(.*[-_ ])?(readme|licen[cs]e|copying|notice)(\.(txt|md|rst|pdf|html?))?$`)
 	// listing is the start of the disassembly that BIG2015 puts beside each .bytes file.
@@ -75,11 +75,11 @@ func (l *loader) examine(ctx context.Context, f *intake.File) *item {
 		return nil
 	}
 	it := &item{name: f.Name, rel: f.Rel, disk: f.Disk, err: f.Err, image: view.IsImage(f.Start)}
-	namedTable := isTable(f.Name) && !named || l.isArgument(f) && filepath.Ext(f.Name) == ".txt"
+	if !named && l.readIfTable(ctx, f, it) {
+		return it
+	}
 	_, kind := identify(f.Name)
 	switch {
-	case namedTable && f.Readable() && !intake.IsProgram(f.Start):
-		it.err = l.readTable(f.Reader(ctx), it)
 	case l.Input == Views || l.Input == "" && (it.image || kind == tokensKind):
 		it.kind = kind
 		it.disk = ""
@@ -153,13 +153,4 @@ func (it *item) describe(at stored, e entry) {
 			it.sketches[i] = view.Sketch(image)
 		}
 	}
-}
-
-func (l *loader) readTable(r *io.SectionReader, it *item) (err error) {
-	it.rows, err = readPixels(io.NewSectionReader(r, 0, r.Size()), it.name)
-	if !errors.Is(err, errNotPixels) {
-		return err
-	}
-	it.labels, err = readLabels(r)
-	return err
 }

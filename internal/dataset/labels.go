@@ -5,16 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -22,91 +18,56 @@ import (
 	"github.com/malkin-project/malkin/internal/view"
 )
 
-type labelRow struct {
-	line        int
-	path, label string
-	part        Part
-	// unnamed marks a label that is still the placeholder of malkin cluster.
-	unnamed bool
-	// itemised marks an archive whose members have rows of their own, and so do not take its label.
-	itemised bool
-	// dateCells holds the date of each row that names the path, and date the earliest of them, once read.
-	dateCells []table.Cell
-	date      time.Time
+// LabelReport says how a label file was read.
+type LabelReport struct {
+	File    string  `json:"file"`
+	Sheet   string  `json:"sheet,omitempty"`
+	Columns Columns `json:"columns"`
+	// NoFamily counts the samples whose row gives no family, and NoRow the files that no hash matches. Both are left out.
+	NoFamily int `json:"no_family"`
+	NoRow    int `json:"no_row"`
+	// NoFile counts the rows whose hash matches no file.
+	NoFile int `json:"no_file"`
 }
 
-var (
-	labelColumn  = table.Column{Names: []string{"label", "family", "class", "malwarefamily", "familyname", "classname", "labels", "category"}}
-	labelColumns = []table.Column{
-		{Names: []string{"path", "filepath", "file", "filename", "image", "sample", "name", "id", "sha256", "hash", "md5"}},
-		labelColumn,
-		{Names: []string{"split", "part", "subset", "set"}, Optional: true},
-		{Names: []string{
-			"firstseen", "firstseenutc", "firstseendate", "firstseenat", "datefirstseen", "firstsubmission", "firstsubmissiondate", "firstsubmitted",
-			"date", "dateutc", "timestamp", "timestamputc", "datetime", "dateadded", "added", "seen", "submitted", "collected", "appeared",
-			"released", "releasedate", "created", "createdat", "time",
-		}, Optional: true},
+// Lines describes the report in words.
+func (r LabelReport) Lines() []string {
+	name := r.File
+	if r.Sheet != "" {
+		name += fmt.Sprintf(", sheet %q", r.Sheet)
 	}
-)
-
-var errNoRows = errors.New("it has a header but no rows")
-
-func readLabels(r io.Reader) (rows []labelRow, err error) {
-	looksLikePath := func(first []string) bool {
-		return strings.ContainsAny(first[0], `/\.`) && first[1] != "" && (len(first) == 2 || first[2] == "" || partNamed(first[2]) != Unassigned)
-	}
-	t, err := table.Open(r, looksLikePath, labelColumns...)
-	if err != nil {
-		return nil, err
-	}
-	rowOf := map[string]int{}
-	err = t.Each(func(r table.Row) error {
-		row := labelRow{line: r.Line, path: r.Values[0], label: table.Label(r.Values[1]), part: partNamed(r.Values[2])}
-		row.unnamed = placeholder.MatchString(row.label)
-		at, repeated := rowOf[row.path]
-		badLabel := checkLabel(row.label)
-		switch {
-		case row.path == "":
-			return errors.New("it has a label but no path")
-		case badLabel != nil:
-			return badLabel
-		case row.part == Unassigned && r.Values[2] != "":
-			return fmt.Errorf("%q is not train, val or test", r.Values[2])
-		case repeated && (!row.unnamed || !rows[at].unnamed) && !strings.EqualFold(rows[at].label, row.label):
-			return fmt.Errorf("%s is %q here, but %q on line %d", row.path, row.label, rows[at].label, rows[at].line)
-		case !repeated:
-			at = len(rows)
-			rowOf[row.path] = at
-			rows = append(rows, row)
+	lines := []string{fmt.Sprintf("%s: %v", name, r.Columns)}
+	count := func(what string, n int) {
+		if n > 0 {
+			lines = append(lines, fmt.Sprintf("%s: %s: %d", name, what, n))
 		}
-		if r.Values[3] != "" {
-			rows[at].dateCells = append(rows[at].dateCells, table.Cell{Line: r.Line, Text: r.Values[3]})
-		}
-		return nil
-	})
-	if err == nil && rows == nil {
-		err = errNoRows
 	}
-	if err != nil {
-		return nil, err
-	}
-	return rows, nil
+	count("samples with no family, left out", r.NoFamily)
+	count("files with no row, left out", r.NoRow)
+	count("rows with no file", r.NoFile)
+	return lines
 }
 
-func checkLabel(label string) error {
-	if !utf8.ValidString(label) {
-		return errors.New("the label is not UTF-8 text; save a label file as CSV UTF-8")
+func (r *LabelReport) countLeftOut(it *item, hasRow bool) {
+	switch {
+	case it.kind != view.Plot: // the views of a sample count once
+	case hasRow:
+		r.NoFamily++
+	default:
+		r.NoRow++
 	}
-	if strings.ContainsFunc(label, unicode.IsControl) {
-		return fmt.Errorf("the label %q holds a control character", label)
-	}
-	return nil
+}
+
+// useLabels starts the report on a label file, and reads its dates.
+func (l *loader) useLabels(t *item) {
+	l.report = &LabelReport{File: t.name, Sheet: t.labels.sheet, Columns: t.labels.columns}
+	l.readDates(t)
 }
 
 // readDates gives the rows of a table their dates. A failure is kept for a split that needs them.
 func (l *loader) readDates(t *item) {
 	var cells []table.Cell
-	for _, row := range t.labels {
+	for _, row := range t.labels.rows {
 		cells = append(cells, row.dateCells...)
 	}
 	dates, err := table.Dates(cells)
@@ -114,8 +75,8 @@ func (l *loader) readDates(t *item) {
 		l.dateErr = fmt.Errorf("%s: %w", t.name, err)
 		return
 	}
-	for i := range t.labels {
-		row := &t.labels[i]
+	for i := range t.labels.rows {
+		row := &t.labels.rows[i]
 		for range row.dateCells {
 			row.date = earlier(row.date, dates[0])
 			dates = dates[1:]
@@ -125,13 +86,16 @@ func (l *loader) readDates(t *item) {
 
 // fromLabelFile reads the files and archive members that a table names, which lie relative to it.
 func (l *loader) fromLabelFile(ctx context.Context, t *item) error {
-	l.readDates(t)
-	markItemised(t.labels)
+	if t.labels.hashed && !pathsLeadToFiles(filepath.Dir(l.path), t.labels) {
+		return l.fromFolderAround(ctx, t)
+	}
+	l.useLabels(t)
+	markItemised(t.labels.rows)
 	rows, err := l.dropUnnamed(t)
 	if err != nil {
 		return err
 	}
-	l.selected = selection{rows: map[string]labelRow{}, archives: map[string]bool{}}
+	l.selected = selection{rows: map[string]labelRow{}, archives: map[string]bool{}, unwrapper: &l.unwrapper}
 	var paths []string
 	var memberRows []labelRow
 	listed := map[string]bool{}
@@ -159,10 +123,13 @@ func (l *loader) fromLabelFile(ctx context.Context, t *item) error {
 	}
 	items, err := l.read(ctx, paths)
 	used := map[int]bool{}
-	l.applyLabels(items, func(it *item) (labelRow, bool) {
+	l.applyLabels(items, func(it *item) (*labelRow, error) {
 		row, ok := l.selected.rowOf(it.name)
+		if !ok {
+			return nil, errNoRow
+		}
 		used[row.line] = true
-		return row, ok
+		return &row, nil
 	})
 	for _, row := range memberRows {
 		if !used[row.line] {
@@ -171,6 +138,43 @@ func (l *loader) fromLabelFile(ctx context.Context, t *item) error {
 	}
 	return err
 }
+
+// pathsLeadToFiles reports whether a table with hashes can be followed by its paths, so that no folder need be searched.
+func pathsLeadToFiles(dir string, file *labelFile) bool {
+	if file.pathsRepeat {
+		return false
+	}
+	all := true
+	for _, row := range file.rows {
+		if isHash(row.path) {
+			return false
+		}
+		outermost, _, _ := strings.Cut(row.path, "!")
+		found := locateCell(dir, row.path) != "" || locateCell(dir, outermost) != ""
+		if found && strings.ContainsAny(row.path, `/\`) {
+			return true
+		}
+		all = all && found
+	}
+	return all
+}
+
+// fromFolderAround looks for the files of a table of hashes in the folder that holds it.
+func (l *loader) fromFolderAround(ctx context.Context, t *item) error {
+	l.namedTable = t
+	items, err := l.read(ctx, []string{filepath.Dir(l.path)})
+	if err != nil {
+		return err
+	}
+	files := slices.DeleteFunc(items, (*item).isTable)
+	m := newMatcher(t)
+	if err := l.hashUnmatched(ctx, m, files); err != nil {
+		return err
+	}
+	return l.fromLabelsInTree(ctx, m, files)
+}
+
+var errNoRow = errors.New("the table gives it no label")
 
 func (l *loader) leaveOutMissing(row labelRow, tableName string) {
 	l.leaveOut(row.path, fmt.Errorf("line %d of %s names it, but there is no such file", row.line, tableName))
@@ -199,38 +203,41 @@ func locate(dir, name string) string {
 	return ""
 }
 
-// fromLabelsInTree matches files to a table that lies among them: by path, else by name, else by name without its ending.
-func (l *loader) fromLabelsInTree(t *item, files []*item) error {
-	l.readDates(t)
+// fromLabelsInTree labels the files that lie around a table.
+func (l *loader) fromLabelsInTree(ctx context.Context, m *matcher, files []*item) error {
+	t := m.table
+	l.useLabels(t)
 	if _, err := l.dropUnnamed(t); err != nil {
 		return err
 	}
-	rowOf, unused := map[string]labelRow{}, map[int]bool{}
-	for _, row := range t.labels {
-		unused[row.line] = !row.unnamed
-		for _, name := range spellings(row.path) {
-			name = strings.ReplaceAll(name, `\`, "/")
-			rowOf[path.Clean(name)] = row
-			rowOf[path.Clean(strings.ReplaceAll(name, "!", "/"))] = row // as item.rel names a member
+	if l.disguised = m.archivesInDisguise(files); len(l.disguised) > 0 {
+		items, err := l.read(ctx, l.roots)
+		if err != nil {
+			return err
+		}
+		files = slices.DeleteFunc(items, (*item).isTable)
+	}
+	used := map[int]bool{}
+	l.applyLabels(files, func(it *item) (*labelRow, error) {
+		row, err := m.find(it)
+		if row != nil {
+			used[row.line] = true
+		} else if err == nil && !t.labels.hashed {
+			err = errNoRow
+		}
+		return row, err
+	})
+	for _, row := range t.labels.rows {
+		switch {
+		case used[row.line] || row.unnamed:
+		case row.hashes != nil: // a feed lists far more than anyone holds
+			l.report.NoFile++
+		default:
+			l.leaveOutMissing(row, path.Base(t.name))
 		}
 	}
-	l.applyLabels(files, func(it *item) (labelRow, bool) {
-		rel := strings.TrimPrefix(it.rel, path.Dir(t.rel)+"/")
-		id, _ := identify(rel)
-		for _, name := range []string{rel, view.Plot.FileName(id), id, strings.TrimSuffix(rel, path.Ext(rel)), path.Dir(rel)} {
-			for _, key := range []string{name, path.Base(name)} {
-				if row, ok := rowOf[key]; ok {
-					delete(unused, row.line)
-					return row, true
-				}
-			}
-		}
-		return labelRow{}, false
-	})
-	for _, row := range t.labels {
-		if unused[row.line] {
-			l.leaveOutMissing(row, path.Base(t.rel))
-		}
+	if len(used) == 0 && len(l.problems) == 0 {
+		return fmt.Errorf("no hash in %s matches any of the %d files in its folder", path.Base(t.name), len(files))
 	}
 	return nil
 }
@@ -238,23 +245,31 @@ func (l *loader) fromLabelsInTree(t *item, files []*item) error {
 // big2015Families names the classes 1 to 9 of BIG2015's trainLabels.csv.
 var big2015Families = []string{"Ramnit", "Lollipop", "Kelihos_ver3", "Vundo", "Simda", "Tracur", "Kelihos_ver1", "Obfuscator.ACY", "Gatak"}
 
-func (l *loader) applyLabels(items []*item, find func(*item) (labelRow, bool)) {
+// applyLabels makes samples of the files that have a family. find returns no row and no error for a file that is only to be counted.
+func (l *loader) applyLabels(items []*item, find func(*item) (*labelRow, error)) {
 	l.layout = "a table of labels"
 	var files []labelled
 	for _, it := range items {
-		row, ok := find(it)
-		if row.unnamed && l.Label == "" {
+		found, err := find(it)
+		if err != nil || found == nil && it.err != nil {
+			l.leaveOut(it.name, cmp.Or(it.err, err))
 			continue
 		}
-		row.label = cmp.Or(l.Label, row.label)
-		if !ok || row.label == "" {
-			l.leaveOut(it.name, cmp.Or(it.err, errors.New("the table gives it no label")))
+		row := *cmp.Or(found, new(labelRow))
+		if l.Label != "" && found != nil {
+			row.label, row.written, row.unnamed = l.Label, "", false
+		}
+		if row.unnamed {
+			continue
+		}
+		if row.label == "" && !l.KeepUnlabelled {
+			l.report.countLeftOut(it, found != nil)
 			continue
 		}
 		if n, err := strconv.Atoi(row.label); err == nil && l.Label == "" && path.Ext(it.name) == ".bytes" && n >= 1 && n <= len(big2015Families) {
-			row.label = big2015Families[n-1]
+			row.label, row.written = big2015Families[n-1], ""
 		}
-		files = append(files, labelled{item: it, label: row.label, part: row.part, date: row.date})
+		files = append(files, labelled{item: it, label: row.label, written: row.written, part: row.part, date: row.date})
 	}
 	if slices.ContainsFunc(files, func(f labelled) bool { return f.part != Unassigned }) {
 		l.layout += ", with a published split"

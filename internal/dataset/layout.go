@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path"
@@ -20,7 +21,7 @@ var partNames = map[string]Part{
 func partNamed(name string) Part { return partNames[table.Key(wrapper.ReplaceAllString(name, ""))] }
 
 // fromTree finds the layout of a folder or archive: class folders, else a table of labels, else tables of pixels.
-func (l *loader) fromTree(items []*item) error {
+func (l *loader) fromTree(ctx context.Context, items []*item) error {
 	var files, tables []*item
 	for _, it := range items {
 		if it.rel == "" && it.err != nil { // the archive itself, which may hide any number of samples
@@ -28,7 +29,7 @@ func (l *loader) fromTree(items []*item) error {
 				return it.err
 			}
 			l.leaveOut(it.name, it.err)
-		} else if isTable(it.name) && !it.image && it.digest == 0 {
+		} else if it.table {
 			tables = append(tables, it)
 		} else {
 			files = append(files, it)
@@ -48,12 +49,14 @@ func (l *loader) fromTree(items []*item) error {
 	for _, f := range classed {
 		classes[f.label] = true
 	}
+	m, err := l.chooseLabelFile(ctx, tables, files, classes)
+	if err != nil {
+		return err
+	}
+	if m != nil {
+		return l.fromLabelsInTree(ctx, m, files)
+	}
 	if len(classes) < 2 {
-		for _, t := range tables {
-			if t.labels != nil && len(files) > 0 {
-				return l.fromLabelsInTree(t, files)
-			}
-		}
 		if l.fromPixels(tables) {
 			return nil
 		}
@@ -61,6 +64,11 @@ func (l *loader) fromTree(items []*item) error {
 			if t.err != nil && !l.KeepUnlabelled {
 				return fmt.Errorf("%s: %w", t.name, t.err)
 			}
+		}
+	}
+	for _, t := range tables {
+		if _, ambiguous := errors.AsType[ambiguity](t.err); ambiguous || t.labels != nil {
+			l.Progress.Notef("%s is not used, since the folders give the classes; name it to use its labels", t.name)
 		}
 	}
 	l.layout = "class folders"

@@ -22,6 +22,14 @@ type loader struct {
 	files  []string
 	// selected is what the label file names, if the source is one.
 	selected selection
+	// namedTable is the source, if that is a table of hashes, whose folder is then read.
+	namedTable *item
+	// roots are the paths that were last read.
+	roots     []string
+	unwrapper unwrapper
+	// disguised holds the archives that only the hashes of their members show to be wrappers.
+	disguised map[string]bool
+	report    *LabelReport
 
 	layout   string
 	samples  []Sample
@@ -38,6 +46,8 @@ func (l *loader) load(ctx context.Context) (err error) {
 	switch {
 	case err != nil || len(l.samples) > 0:
 		return err
+	case l.report != nil && l.report.NoFamily > 0:
+		return fmt.Errorf("none of its samples has a family in the column %q; --label-column chooses another", l.report.Columns.Label)
 	case len(l.problems) == 1:
 		return fmt.Errorf("its only sample could not be read: %s: %s", l.problems[0].Name, l.problems[0].Cause)
 	case len(l.problems) > 0:
@@ -53,8 +63,9 @@ func (l *loader) fromPath(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if l.folder || len(items) != 1 || items[0].rel != "" || items[0].rows != nil {
-		return l.fromTree(items)
+	zippedTable := !l.folder && len(items) == 1 && items[0].labels != nil
+	if !zippedTable && (l.folder || len(items) != 1 || items[0].rel != "" || items[0].rows != nil) {
+		return l.fromTree(ctx, items)
 	}
 	if items[0].labels == nil {
 		return cmp.Or(items[0].err, errors.New("a data set is a folder, an archive, or a .csv file of paths and labels"))
@@ -65,17 +76,27 @@ func (l *loader) fromPath(ctx context.Context) error {
 // isArgument reports whether f is the very archive or table that the loader was given.
 func (l *loader) isArgument(f *intake.File) bool { return l.path != "" && f.Disk == l.path }
 
-// read examines every file once, and settles whether the set holds views or raw files.
-func (l *loader) read(ctx context.Context, paths []string) (items []*item, err error) {
+// opens reports whether a container stands for its members.
+func (l *loader) opens(f *intake.File) bool {
+	if l.disguised[f.Name] {
+		l.unwrapper.add(f)
+		return true
+	}
+	return l.isArgument(f) && !isWorkbook(f.Name) || l.selected.archives[f.Name] || !l.selected.passesOver(f.Name) && l.unwrapper.open(f)
+}
+
+// source walks paths, and opens the containers that open approves.
+func (l *loader) source(paths []string, open func(*intake.File) bool) func(context.Context, func(*intake.File) error) error {
 	o := l.Intake
 	o.SkipDir = func(folder string) bool { return strayFolder(filepath.Base(folder)) }
-	// An APK or a document is a sample, though it is a zip. Only what is named as an archive is a wrapper.
-	o.Open = func(f *intake.File) bool {
-		return l.isArgument(f) || l.selected.archives[f.Name] || wrapper.MatchString(f.Name) && !l.selected.passesOver(f.Name)
-	}
+	o.Open = open
 	var links [][2]string
 	o.Passed = func(path, rel string) { links = append(links, [2]string{path, rel}) }
-	source := func(ctx context.Context, yield func(*intake.File) error) error {
+	return func(ctx context.Context, next func(*intake.File) error) error {
+		yield := func(f *intake.File) error {
+			l.unwrapper.place(f)
+			return next(f)
+		}
 		err := intake.Paths(paths, o)(ctx, yield)
 		// People build sets out of links to files, so those are followed. Links to folders could loop.
 		for i := 0; i < len(links) && err == nil; i++ {
@@ -83,15 +104,24 @@ func (l *loader) read(ctx context.Context, paths []string) (items []*item, err e
 				return fmt.Errorf("%s is a link to a folder, which is not followed; name that folder as a data set of its own", links[i][0])
 			}
 			err = intake.Paths(links[i][:1], o)(ctx, func(f *intake.File) error {
+				l.unwrapper.place(f)
+				if f.Depth > 0 && !wrapper.MatchString(links[i][0]) {
+					f.Rel = ""
+				}
 				f.Rel = path.Join(links[i][1], f.Rel)
-				return yield(f)
+				return next(f)
 			})
 		}
 		return err
 	}
+}
+
+// read examines every file once, and settles whether the set holds views or raw files.
+func (l *loader) read(ctx context.Context, paths []string) (items []*item, err error) {
+	l.roots = paths
 	var images, tokenFiles, others, done int
 	total := countSamples(paths)
-	err = intake.Map(ctx, source, l.examine, func(it *item) error {
+	err = intake.Map(ctx, l.source(paths, l.opens), l.examine, func(it *item) error {
 		switch {
 		case it == nil:
 			return nil
@@ -101,7 +131,7 @@ func (l *loader) read(ctx context.Context, paths []string) (items []*item, err e
 			images++
 		case it.kind == tokensKind:
 			tokenFiles++
-		case it.err == nil && it.labels == nil:
+		case it.err == nil && !it.table:
 			others++
 		}
 		items = append(items, it)

@@ -9,7 +9,8 @@ import (
 type selection struct {
 	rows map[string]labelRow
 	// archives holds whatever lies around a named member. It is opened whatever its name ends in.
-	archives map[string]bool
+	archives  map[string]bool
+	unwrapper *unwrapper
 }
 
 // addMember selects a member, if the row's path is an archive on disk, "!" and a member's name.
@@ -50,7 +51,7 @@ func (s *selection) names(name string) bool {
 // isSample reports whether a row names this file as a sample, and not as an archive that stands for its members.
 func (s *selection) isSample(name string) bool {
 	row, ok := s.rows[name]
-	return ok && (row.itemised || !wrapper.MatchString(name))
+	return ok && (row.itemised || !s.unwrapper.isWrapper(name))
 }
 
 // markItemised marks the rows of archives whose members have rows of their own.

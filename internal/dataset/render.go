@@ -65,12 +65,14 @@ func Render(ctx context.Context, paths []string, dir string, width view.RowWidth
 			if in, err := os.Stat(path); err == nil && os.SameFile(in, out) {
 				return errors.New("the output folder is one of the inputs; choose another")
 			}
-			o.Open = func(f *intake.File) bool { return f.Rel == "" && f.Disk == "" || wrapper.MatchString(f.Name) }
+			var wrappers unwrapper
+			o.Open = func(f *intake.File) bool { return f.Rel == "" && f.Disk == "" || wrappers.open(f) }
 			o.SkipDir = func(folder string) bool {
 				in, err := os.Stat(folder)
 				return strayFolder(filepath.Base(folder)) || err == nil && os.SameFile(in, out)
 			}
 			err := intake.Paths([]string{path}, o.KeepPacked())(ctx, func(f *intake.File) error {
+				wrappers.place(f)
 				if f.Rel == "" && path == "-" {
 					f.Rel = "stdin"
 				} else if f.Rel == "" {

@@ -3,6 +3,7 @@ package dataset
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,11 +17,31 @@ import (
 // IsSet reports whether a path is read as a data set (a folder, an archive or a table) and not as one sample.
 func IsSet(path string) bool {
 	info, err := os.Stat(path)
-	return err == nil && info.IsDir() || wrapper.MatchString(path) || isTable(path)
+	return err == nil && info.IsDir() || wrapper.MatchString(path) || IsTable(path)
 }
 
 // IsTable reports whether a path is read as a table, which gives its own labels.
-func IsTable(path string) bool { return isTable(path) }
+// A workbook or a text file is one only if it holds labels.
+func IsTable(path string) bool {
+	if isTable(path) {
+		return true
+	}
+	if !mayBeTable(path) {
+		return false
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return false
+	}
+	err = labelReader{needHeader: true}.readTable(io.NewSectionReader(f, 0, info.Size()), &item{name: path})
+	_, ambiguous := errors.AsType[ambiguity](err)
+	return err == nil || ambiguous || isNamedAsLabels(path)
+}
 
 // Reread calls visit, on all cores, with the position and the bytes of each of some raw samples. They may be members of archives.
 func Reread(ctx context.Context, samples []*Sample, o intake.Options, visit func(i int, content *io.SectionReader) error) error {

@@ -66,9 +66,13 @@ func CheckUnnamed(file string) error {
 		return err
 	}
 	defer f.Close()
-	rows, err := readLabels(f)
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	labels, err := labelReader{verbatim: true}.read(io.NewSectionReader(f, 0, info.Size()))
 	isNamed := func(row labelRow) bool { return !row.unnamed }
-	if errors.Is(err, errNoRows) || err == nil && !slices.ContainsFunc(rows, isNamed) {
+	if errors.Is(err, errNoRows) || err == nil && !slices.ContainsFunc(labels.rows, isNamed) {
 		return nil
 	}
 	return fmt.Errorf("%s exists and holds labels or other data; remove it, or write to another file", file)
@@ -98,20 +102,21 @@ func spellings(cell string) []string {
 
 // dropUnnamed returns the rows whose placeholder the user has replaced, and says how many are left.
 func (l *loader) dropUnnamed(t *item) ([]labelRow, error) {
+	all := t.labels.rows
 	if l.Label != "" {
-		return t.labels, nil
+		return all, nil
 	}
-	if l.UnnamedGroups && !slices.ContainsFunc(t.labels, func(row labelRow) bool { return !row.unnamed }) {
-		for i := range t.labels {
-			t.labels[i].unnamed = strings.EqualFold(t.labels[i].label, lonerLabel)
+	if l.UnnamedGroups && !slices.ContainsFunc(all, func(row labelRow) bool { return !row.unnamed }) {
+		for i := range all {
+			all[i].unnamed = strings.EqualFold(all[i].label, lonerLabel)
 		}
 	}
-	rows := slices.DeleteFunc(slices.Clone(t.labels), func(row labelRow) bool { return row.unnamed })
+	rows := slices.DeleteFunc(slices.Clone(all), func(row labelRow) bool { return row.unnamed })
 	if len(rows) == 0 {
 		return nil, errors.New("no group is named yet: replace labels such as unnamed-group-1 with a family's name, or benign")
 	}
-	if len(rows) < len(t.labels) {
-		l.Progress.Notef("%s: left out %d of %d files, which are still unnamed", filepath.Base(t.name), len(t.labels)-len(rows), len(t.labels))
+	if len(rows) < len(all) {
+		l.Progress.Notef("%s: left out %d of %d files, which are still unnamed", filepath.Base(t.name), len(all)-len(rows), len(all))
 	}
 	return rows, nil
 }

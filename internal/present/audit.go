@@ -56,7 +56,15 @@ func Audit(a *dataset.Audit) (d Document) {
 	t.row("unreadable", len(a.Unreadable))
 	d.lines("Warnings", a.Warnings()...)
 	d.sources(a.Sources)
+	var labelFiles []string
+	for _, file := range a.LabelFiles {
+		labelFiles = append(labelFiles, file.Lines()...)
+	}
+	d.lines("Label files", labelFiles...)
 	d.counts(a.Classes)
+	d.findings("Merged labels", len(a.Merges), func(i int) string {
+		return fmt.Sprintf("%s is read as %s (%d)", a.Merges[i].Label, a.Merges[i].Class, a.Merges[i].Samples)
+	})
 	d.findings("Classes with packed samples", len(a.Packed), func(i int) string {
 		return fmt.Sprintf("%s: %d of %d", a.Packed[i].Name, a.Packed[i].Packed, a.Packed[i].Samples)
 	})

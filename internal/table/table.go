@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -37,7 +38,11 @@ func Text(r io.Reader) io.Reader {
 // Table reads the rows under a header.
 type Table struct {
 	// Header holds the column names, as [Key] gives them.
-	Header  []string
+	Header []string
+	// Titles holds them as they are written. In a table without a header, which is Bare, they are numbers from 1.
+	Titles []string
+	Bare   bool
+
 	csv     *csv.Reader
 	columns []int
 	above   int // lines before the header
@@ -58,7 +63,14 @@ func Label(text string) string {
 	return strings.TrimSuffix(strings.Join(strings.FieldsFunc(norm.NFKC.String(text), func(r rune) bool { return unicode.IsSpace(r) || r == 0 }), " "), ".")
 }
 
-// Open finds the separator and the header, which may stand below a title.
+// The passes in which [Open] looks for the first row.
+const (
+	plainHeader = iota
+	commentedHeader
+	noHeader
+)
+
+// Open finds the separator and the header, which may stand below a title or in a comment.
 // If there is none and bare approves the first row, the columns are taken in the order given.
 func Open(r io.Reader, bare func(first []string) bool, columns ...Column) (*Table, error) {
 	text := bufio.NewReaderSize(Text(r), headerWindow)
@@ -70,25 +82,33 @@ func Open(r io.Reader, bare func(first []string) bool, columns ...Column) (*Tabl
 	if bytes.Contains(top, []byte("\r")) && !bytes.Contains(top, []byte("\n")) { // Excel's "CSV (Macintosh)"
 		top, source = bytes.ReplaceAll(top, []byte("\r"), []byte("\n")), crLines{text}
 	}
-	for _, headed := range []bool{true, false} {
+	for _, pass := range []int{plainHeader, commentedHeader, noHeader} {
+		headed := pass != noHeader
 		skipped, above := 0, 0
-		for line := range bytes.Lines(top) {
+		for whole := range bytes.Lines(top) {
+			line := whole
+			if pass == commentedHeader {
+				line = bytes.TrimPrefix(whole, []byte("#"))
+			}
+			isComment := bytes.HasPrefix(line, []byte("# ")) || bytes.HasPrefix(line, []byte("##"))
 			for _, comma := range ",;\t|" {
 				cells, err := reader(bytes.NewReader(line), comma).Read()
-				if err != nil {
+				if err != nil || isComment {
 					continue
 				}
 				t := &Table{above: above}
 				if headed && t.match(cells, columns) || !headed && bare != nil && t.assume(cells, columns) && bare(trimmed(cells)) {
-					_, _ = text.Discard(skipped) // these bytes were just peeked at
+					_, _ = text.Discard(skipped + len(whole) - len(line)) // these bytes were just peeked at
 					t.csv = reader(source, comma)
+					// MalwareBazaar quotes its commented header, and does not escape the quotes in a file's name.
+					t.csv.LazyQuotes = pass == commentedHeader && bytes.HasPrefix(line, []byte(` "`))
 					if headed {
 						_, err = t.csv.Read()
 					}
 					return t, err
 				}
 			}
-			skipped, above = skipped+len(line), above+1
+			skipped, above = skipped+len(whole), above+1
 		}
 	}
 	var wanted []string
@@ -122,6 +142,7 @@ func trimmed(cells []string) []string {
 }
 
 func (t *Table) match(cells []string, columns []Column) bool {
+	t.Titles = trimmed(cells)
 	for _, cell := range cells {
 		t.Header = append(t.Header, Key(cell))
 	}
@@ -141,7 +162,10 @@ func (t *Table) match(cells []string, columns []Column) bool {
 }
 
 func (t *Table) assume(cells []string, columns []Column) bool {
-	t.Header = make([]string, len(cells))
+	t.Header, t.Bare = make([]string, len(cells)), true
+	for i := range cells {
+		t.Titles = append(t.Titles, strconv.Itoa(i+1))
+	}
 	for i, c := range columns {
 		if i >= len(cells) && !c.Optional {
 			return false
@@ -177,11 +201,12 @@ func (t *Table) Each(f func(Row) error) error {
 		for len(cells) > 0 && cells[len(cells)-1] == "" {
 			cells = cells[:len(cells)-1]
 		}
-		if len(cells) == 0 || strings.HasPrefix(cells[0], "# ") || cells[0] == "```" ||
+		if len(cells) == 0 || strings.HasPrefix(cells[0], "# ") || len(cells) == 1 && strings.Trim(cells[0], "#") == "" || cells[0] == "```" ||
 			slices.EqualFunc(row.Cells, t.Header, func(cell, name string) bool { return Key(cell) == name && name != "" }) {
 			continue
 		}
-		if len(cells) > len(t.Header) {
+		ragged := t.Bare && t.csv.Comma == '\t' // as AVClass writes
+		if len(cells) > len(t.Header) && !ragged {
 			return fmt.Errorf("line %d has %d cells, and the table %d columns; a value that holds the separator needs quotes", row.Line, len(cells), len(t.Header))
 		}
 		for _, at := range t.columns {

@@ -79,7 +79,7 @@ func (s *Service) retrain(ctx context.Context, actor string) (outcome string, er
 	reporter := progress.Reporter{OnNote: func(text string) { s.Log.Info("retraining", "note", text) }}
 	job := train.Job{
 		Data: append([]string{labels}, s.Settings.TrainingData...),
-		Load: dataset.Options{Width: old.Width, Intake: s.Settings.Intake},
+		Load: dataset.Options{Width: old.Width, Verbatim: labels, Intake: s.Settings.Intake},
 	}
 	job.Name = old.Name
 	job.From = old.Model
