@@ -5,11 +5,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"math"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -28,29 +25,24 @@ type Voter struct {
 	llm.Config `yaml:",inline"`
 }
 
-var unknownField = regexp.MustCompile(`field (\S+) not found in type [^\n]*`)
-
 // LoadVoters reads a voters file.
 func LoadVoters(path string) ([]Voter, error) {
-	data, err := os.ReadFile(path)
+	_, entries, err := readVotersFile(path)
 	if err != nil {
 		return nil, err
 	}
-	var file struct{ Voters []Voter }
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(&file); err != nil && !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("%s: %s", path, unknownField.ReplaceAllString(err.Error(),
-			"there is no setting called $1 (under voters, each has name, api, url, model, weight and key_env; docs/behaviour.md lists the rest)"))
-	} else if len(file.Voters) == 0 {
-		return nil, fmt.Errorf("%s lists no voters", path)
-	}
-	for i, v := range file.Voters {
-		if v.Prompt != "" && !slices.Contains(Prompts, strings.ToLower(v.Prompt)) && !filepath.IsAbs(v.Prompt) {
-			file.Voters[i].Prompt = filepath.Join(filepath.Dir(path), v.Prompt)
+	voters := make([]Voter, len(entries))
+	for i, entry := range entries {
+		if err := decodeVoter(entry, &voters[i]); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}
-	return file.Voters, nil
+	for i, v := range voters {
+		if v.Prompt != "" && !slices.Contains(Prompts, strings.ToLower(v.Prompt)) && !filepath.IsAbs(v.Prompt) {
+			voters[i].Prompt = filepath.Join(filepath.Dir(path), v.Prompt)
+		}
+	}
+	return voters, nil
 }
 
 // ParseVoter reads the one-line form of a voter, API:MODEL or API:MODEL@URL.
@@ -76,16 +68,11 @@ func (v Voter) weight() (float64, error) {
 
 // Reweigh returns a voters file with new weights, and all else, comments included, as it was.
 func Reweigh(path string, weights []float64) ([]byte, error) {
-	data, err := os.ReadFile(path)
-	var document yaml.Node
-	if err == nil {
-		err = yaml.Unmarshal(data, &document)
-	}
+	document, entries, err := readVotersFile(path)
 	if err != nil {
 		return nil, err
 	}
-	// LoadVoters has seen that the file is one key, with a list of mappings.
-	for i, voter := range document.Content[0].Content[1].Content {
+	for i, voter := range entries {
 		at := 0
 		for at < len(voter.Content) && voter.Content[at].Value != "weight" {
 			at += 2
@@ -94,11 +81,11 @@ func Reweigh(path string, weights []float64) ([]byte, error) {
 			voter.Content = append(voter.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: "weight"}, &yaml.Node{})
 		}
 		value := voter.Content[at+1]
-		value.Kind, value.Tag, value.Value = yaml.ScalarNode, "", fmt.Sprintf("%.4f", weights[i])
+		value.Kind, value.Style, value.Tag, value.Value = yaml.ScalarNode, 0, "", fmt.Sprintf("%.4f", weights[i])
 	}
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
-	err = encoder.Encode(&document)
+	err = encoder.Encode(document)
 	return out.Bytes(), err
 }

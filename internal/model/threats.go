@@ -56,14 +56,30 @@ func LoadThreats(path string) (Threats, error) {
 			if !utf8.ValidString(row.Values[0] + row.Values[1]) {
 				return errors.New("it is not UTF-8 text; save the file as CSV UTF-8")
 			}
-			threats[table.Key(row.Values[0])] = row.Values[1]
-			return nil
+			return threats.add(row.Values[0], table.Label(row.Values[1]))
 		})
+	}
+	if err == nil && len(threats) == 0 {
+		err = errors.New("it gives no family a type")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return threats, nil
+}
+
+func (t Threats) add(family, kind string) error {
+	key := table.Key(family)
+	switch earlier := t[key]; {
+	case key == "" && kind != "":
+		return fmt.Errorf("it has the type %q but no family", kind)
+	case key == "":
+	case earlier == "":
+		t[key] = kind
+	case kind != "" && !strings.EqualFold(earlier, kind):
+		return fmt.Errorf("%s is %q here, but %q above", family, kind, earlier)
+	}
+	return nil
 }
 
 // Apply gives each family that the table knows its type.
