@@ -31,9 +31,11 @@ type item struct {
 	packed          bool
 
 	// table is set for a file that was read as a table, even if that failed.
-	table  bool
-	labels *labelFile // for a table of labels
-	rows   []Sample   // for a table of pixels
+	table bool
+	// guessed marks a table that may as well be a sample.
+	guessed bool
+	labels  *labelFile // for a table of labels
+	rows    []Sample   // for a table of pixels
 }
 
 // tokensKind is the kind of an ID.tokens file, which follows the kinds of image.

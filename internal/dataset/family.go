@@ -12,9 +12,12 @@ import (
 // noFamilyWords stand in a table for a family that nobody knows, as [table.Key] gives them.
 var noFamilyWords = []string{"na", "nan", "none", "null", "nil", "unlabeled", "unlabelled", "unclassified", "undefined", "nofamily", "singleton"}
 
+// unlabelledValue matches EMBER's -1, in the ways that a spreadsheet shows it.
+var unlabelledValue = regexp.MustCompile(`^([-−–]1(\.0+)?|\(1(\.0+)?\)|1-)$`)
+
 // namesNoFamily reports whether a cell says that its sample has no family.
 func namesNoFamily(label string) bool {
-	return strings.Trim(label, "-–—?[] ") == "" || label == "-1" || label == "-1.0" ||
+	return strings.Trim(label, "-–—?[] ") == "" || unlabelledValue.MatchString(label) ||
 		strings.HasPrefix(strings.ToUpper(label), "SINGLETON:") || slices.Contains(noFamilyWords, table.Key(label))
 }
 
@@ -85,7 +88,7 @@ func vendorFamily(label string) string {
 		return prefixWord.MatchString(word) || strings.EqualFold(word, "gen") || word == "Generic"
 	}
 	for word := range strings.SplitSeq(name[:end], "-") {
-		if !isPrefix(word) {
+		if word == "" || !isPrefix(word) {
 			return label
 		}
 	}

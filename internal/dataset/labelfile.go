@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -81,7 +80,7 @@ func (lr labelReader) readWorkbook(r *io.SectionReader) (*labelFile, error) {
 			continue
 		}
 		lr.needHeader = lr.needHeader || len(sheets) > 1 && lr.Sheet == ""
-		file, err := lr.read(io.NewSectionReader(bytes.NewReader(sheet.CSV), 0, int64(len(sheet.CSV))))
+		file, err := lr.read(inMemory(sheet.CSV))
 		if err == nil {
 			found = file
 			found.sheet = sheet.Name
@@ -103,6 +102,24 @@ func (lr labelReader) readWorkbook(r *io.SectionReader) (*labelFile, error) {
 		return nil, failure
 	}
 	return found, nil
+}
+
+// readJSONLines reads records such as EMBER's, of which it keeps the fields that a label file may have.
+func (lr labelReader) readJSONLines(r io.Reader) (*labelFile, error) {
+	chosen := []string{table.Key(lr.FileColumn), table.Key(lr.LabelColumn), table.Key(lr.DateColumn), table.Key(lr.SplitColumn)}
+	text, err := table.FromJSONLines(r, slices.Concat(chosen, pathNames, hashNames, familyNames, fallbackNames, verdictNames, splitNames, dateNames))
+	if err != nil {
+		return nil, err
+	}
+	file, err := lr.read(inMemory(text))
+	if err != nil {
+		return nil, fmt.Errorf("as a table under a header line: %w", err)
+	}
+	return file, nil
+}
+
+func inMemory(text []byte) *io.SectionReader {
+	return io.NewSectionReader(bytes.NewReader(text), 0, int64(len(text)))
 }
 
 // open finds the header. A file without one starts with a hash, or with a path and a label.
@@ -193,8 +210,6 @@ func (row *labelRow) join(later labelRow) error {
 	row.dateCells = append(row.dateCells, later.dateCells...)
 	return nil
 }
-
-var unlabelledValue = regexp.MustCompile(`^-1(\.0)?$`)
 
 // readRow copies the cells that it keeps, so that the rest of a wide row is freed. families remembers what each vendor's name reduced to.
 func (lr labelReader) readRow(r table.Row, c *columns, families map[string]string) (row labelRow, err error) {

@@ -56,6 +56,10 @@ func (l *loader) fromTree(ctx context.Context, items []*item) error {
 	if m != nil {
 		return l.fromLabelsInTree(ctx, m, files)
 	}
+	if slices.ContainsFunc(tables, func(t *item) bool { return t.guessed }) {
+		l.noGuesses = true
+		return l.fromPath(ctx)
+	}
 	if len(classes) < 2 {
 		if l.fromPixels(tables) {
 			return nil
@@ -67,7 +71,7 @@ func (l *loader) fromTree(ctx context.Context, items []*item) error {
 		}
 	}
 	for _, t := range tables {
-		if _, ambiguous := errors.AsType[ambiguity](t.err); ambiguous || t.labels != nil {
+		if t.labels != nil {
 			l.Progress.Notef("%s is not used, since the folders give the classes; name it to use its labels", t.name)
 		}
 	}

@@ -29,6 +29,8 @@ type loader struct {
 	unwrapper unwrapper
 	// disguised holds the archives that only the hashes of their members show to be wrappers.
 	disguised map[string]bool
+	// noGuesses is set once the files that looked like tables have turned out to be samples.
+	noGuesses bool
 	report    *LabelReport
 
 	layout   string

@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	labelFileName = regexp.MustCompile(`(?i)\.labels$|(label|metadata|families|avclass)[^/\\!]*\.(xlsx|xlsm|txt)$`)
+	labelFileName = regexp.MustCompile(`(?i)\.labels$|(label|metadata|families|avclass)[^/\\!]*\.(xlsx|xlsm|txt|jsonl)$`)
 	// avclassStart matches the start of AVClass's output, which has no customary name.
 	avclassStart = regexp.MustCompile(`^[0-9a-fA-F]{32,64}\t\S`)
 )
@@ -25,7 +25,7 @@ func isNamedAsLabels(name string) bool { return labelFileName.MatchString(name) 
 
 // mayBeTable reports whether a name has an ending that both label files and samples have.
 func mayBeTable(name string) bool {
-	return isWorkbook(name) || slices.Contains([]string{".txt", ".labels"}, strings.ToLower(filepath.Ext(name)))
+	return isWorkbook(name) || slices.Contains([]string{".txt", ".labels", ".jsonl"}, strings.ToLower(filepath.Ext(name)))
 }
 
 func (it *item) isTable() bool { return it.table }
@@ -40,10 +40,10 @@ func (l *loader) readIfTable(ctx context.Context, f *intake.File, it *item) bool
 	certain := isTable(f.Name) || mayBe && l.isArgument(f) || avclassStart.Match(f.Start) && nearTop ||
 		isNamedAsLabels(f.Name) && l.files == nil && !strings.Contains(f.Rel, "/")
 	if l.namedTable != nil { // the other tables in its folder are not needed
-		it.table = certain || f.Disk == filepath.Clean(l.path)
+		it.table = certain || mayBe && nearTop && f.Disk != "" && IsTable(f.Disk) || f.Disk == filepath.Clean(l.path)
 		return it.table
 	}
-	if !certain && (!mayBe || !nearTop || l.Label != "") {
+	if !certain && (!mayBe || !nearTop || l.Label != "" || l.noGuesses) {
 		return false
 	}
 	reader := labelReader{LabelOptions: l.Labels, verbatim: f.Disk != "" && f.Disk == l.Verbatim, needHeader: !certain}
@@ -51,6 +51,7 @@ func (l *loader) readIfTable(ctx context.Context, f *intake.File, it *item) bool
 	_, ambiguous := errors.AsType[ambiguity](err)
 	if it.table = certain || err == nil || ambiguous; it.table {
 		it.err = err
+		it.guessed = !certain
 	}
 	return it.table
 }
@@ -58,6 +59,10 @@ func (l *loader) readIfTable(ctx context.Context, f *intake.File, it *item) bool
 func (lr labelReader) readTable(r *io.SectionReader, it *item) (err error) {
 	if isWorkbook(it.name) {
 		it.labels, err = lr.readWorkbook(r)
+		return err
+	}
+	if strings.EqualFold(filepath.Ext(it.name), ".jsonl") {
+		it.labels, err = lr.readJSONLines(r)
 		return err
 	}
 	it.rows, err = readPixels(io.NewSectionReader(r, 0, r.Size()), it.name)
@@ -78,6 +83,10 @@ func (l *loader) chooseLabelFile(ctx context.Context, tables, files []*item, cla
 	var unmatched *matcher
 	broken := slices.ContainsFunc(tables, func(t *item) bool { return t.err != nil && !errors.Is(t.err, table.ErrNoHeader) })
 	for _, t := range tables {
+		_, ambiguous := errors.AsType[ambiguity](t.err)
+		if ambiguous && !l.KeepUnlabelled && (!t.guessed || !strings.Contains(t.rel, "/")) {
+			return nil, fmt.Errorf("%s: %w", t.name, t.err)
+		}
 		if t.labels == nil || len(files) == 0 {
 			continue
 		}
@@ -89,7 +98,7 @@ func (l *loader) chooseLabelFile(ctx context.Context, tables, files []*item, cla
 		case len(classes) >= 2 && !m.outranksFolders(files, classes):
 		case len(classes) >= 2 || m.matchesAny(files):
 			candidates = append(candidates, m)
-		case unmatched == nil && !broken:
+		case unmatched == nil && !broken && (!t.guessed || t.labels.hashed):
 			unmatched = m
 		}
 	}

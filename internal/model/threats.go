@@ -3,7 +3,9 @@ package model
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -59,7 +61,7 @@ func LoadThreats(path string) (Threats, error) {
 			return threats.add(row.Values[0], table.Label(row.Values[1]))
 		})
 	}
-	if err == nil && len(threats) == 0 {
+	if err == nil && strings.Join(slices.Collect(maps.Values(threats)), "") == "" {
 		err = errors.New("it gives no family a type")
 	}
 	if err != nil {

@@ -14,7 +14,7 @@ var (
 	// taggedHash matches a line of sha256sum --tag or openssl dgst, whose name may hold anything.
 	taggedHash = regexp.MustCompile(`^\s*\\?sha2?-?256 ?\(.*?\) ?= ([0-9a-f]{64})\s*(#.*)?$`)
 	// commentSign matches a quoted cell, or else the # that starts a comment.
-	commentSign = regexp.MustCompile(`"[^"#][^"]*"|^"?#|\s#`)
+	commentSign = regexp.MustCompile(`"[^"#][^"]*"|^"?#|[\s,;]"?#`)
 	anySHA256   = regexp.MustCompile(`\b[0-9a-f]{64}\b`)
 	otherHash   = regexp.MustCompile(`\b[0-9a-f]{32,}\b`)
 )
