@@ -29,7 +29,15 @@ var settings = map[string]string{
 	"unconstrained": aSwitch, "timeout": "a time with its unit, such as 90s or 5m",
 }
 
-var indentingTab = regexp.MustCompile(`(?m)^ *\t`)
+// syntaxCauses are what people paste into YAML, and its parser's errors do not name.
+var syntaxCauses = []struct {
+	pattern *regexp.Regexp
+	cause   string
+}{
+	{regexp.MustCompile(`(?m)^ *\t`), "YAML is indented with spaces, and this file has tabs"},
+	{regexp.MustCompile("(?m)^```"), "remove the lines that start with ```"},
+	{regexp.MustCompile(`\x{a0}`), "the file has a no-break space, where YAML needs a plain one"},
+}
 
 // readVotersFile returns a voters file's document, and the entry of each voter in it.
 func readVotersFile(path string) (document *yaml.Node, entries []*yaml.Node, err error) {
@@ -44,8 +52,10 @@ func readVotersFile(path string) (document *yaml.Node, entries []*yaml.Node, err
 	}
 	document = new(yaml.Node)
 	err = yaml.Unmarshal(data, document)
-	if err != nil && indentingTab.Match(data) {
-		err = fmt.Errorf("%w; YAML is indented with spaces, and this file has tabs", err)
+	for _, known := range syntaxCauses {
+		if err != nil && known.pattern.Match(data) {
+			err = fmt.Errorf("%w; %s", err, known.cause)
+		}
 	}
 	if err == nil {
 		entries, err = voterEntries(document)
