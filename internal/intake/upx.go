@@ -42,6 +42,7 @@ func (a *archive) unpack() (*File, error) {
 	if err != nil {
 		a.budget.bytes -= a.reserved // the work was done all the same
 		if _, refused := errors.AsType[refusal](err); refused {
+			a.budget.refusals++
 			return nil, err
 		}
 		return nil, refusal{result.Partial, fmt.Errorf("it is packed with UPX, and cannot be unpacked: %w", err)}
