@@ -10,6 +10,8 @@ type budget struct {
 	bytes    int64
 	members  int
 	refusals int
+	// idle counts the parts of mail that were read and gave no member.
+	idle int
 	// memory is what the decompressors of all the open containers have reserved.
 	memory int64
 	// guesses are the passwords that mail suggests.

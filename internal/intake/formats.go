@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/malkin-project/malkin/internal/intake/cab"
+	"github.com/malkin-project/malkin/internal/intake/outlook"
 )
 
 // A format is a kind of container. To add one, write its list function in a file of its own, and give it a line in [formats].
@@ -36,7 +37,8 @@ func formats() []format {
 		{"cart", magic(0, cartMagic), listCart},
 		compressed("lzma", codec{isLZMA, openLZMA}),
 		compressed("zlib", codec{isZlib, openZlib}),
-		{"msg", isCompound(compoundMessage), listCompound},
+		{"msg", isCompound(compoundMessage), listMSG},
+		{"tnef", magic(0, outlook.TNEFMagic), listTNEF},
 		{"msi", isCompound(compoundInstaller), listMSI},
 		{"office", isOfficeWithObjects, listOffice},
 		{"bup", isCompound(compoundQuarantine), listQuarantine},
@@ -52,6 +54,7 @@ func formats() []format {
 		{"rpm", magic(0, "\xed\xab\xee\xdb"), nil},
 		{"iso", isDiscImage, listISO},
 		{"mail", isMail, listMail},
+		{"uuencode", isUUEncoded, listUUEncoded},
 	}
 }
 

@@ -1,203 +1,156 @@
 package intake
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
-	"github.com/emersion/go-message"
-	"github.com/emersion/go-message/mail"
-	"github.com/emersion/go-message/textproto"
-)
+	"golang.org/x/text/encoding/unicode"
 
-const (
-	maxMailHeader = 1 << 20
-	// maxMailDepth bounds nested multiparts, each of which is searched again for its boundaries.
-	maxMailDepth = 50
-)
-
-var (
-	headerLine    = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*:`)
-	base64Header  = regexp.MustCompile(`\n(?i:Content-Transfer-Encoding:\s*base64)`)
-	errMailHeader = errors.New("its mail header is malformed or too long")
+	"github.com/malkin-project/malkin/internal/intake/email"
 )
 
 func isMail(start []byte, data io.ReaderAt) bool {
-	if !headerLine.Match(start) {
-		return false
+	if !hasUTF16BOM(start) {
+		return email.Is(start, sized(data))
 	}
-	h, _ := textproto.ReadHeader(bufio.NewReader(io.NewSectionReader(data, 0, maxMailHeader))) // the fields before a bad line will do
-	return h.Has("Content-Type") && (h.Has("MIME-Version") || h.Has("From") || h.Has("Received"))
+	const headerSize = 32 << 10
+	text, _ := io.ReadAll(fromUTF16(io.NewSectionReader(data, 0, headerSize))) // what came before a fault will do
+	return email.Is(text, Literal(text))
+}
+
+func hasUTF16BOM(start []byte) bool {
+	return hasAt(start, 0, "\xff\xfe") || hasAt(start, 0, "\xfe\xff")
+}
+
+func fromUTF16(r io.Reader) io.Reader {
+	return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Reader(r)
 }
 
 // A mailWalk yields every part of a message but its own text.
 type mailWalk struct {
 	*archive
+	folder  string          // of the message, in a mailbox
 	hasText map[string]bool // by media type
-	parts   uint64
+	fault   error           // the first, which does not stop the walk
 }
 
+// listMail lists a message, or all the messages of a mailbox.
 func listMail(a *archive) error {
 	a.claimAll()
-	m := &mailWalk{archive: a, hasText: map[string]bool{}}
-	return m.part(a.data, 0)
-}
-
-// A mailPart is what is kept of a part's header.
-type mailPart struct {
-	kind, name, boundary, charset, encoding string
-	attached                                bool
-	headerSize                              int64
-}
-
-func readMailPart(data *io.SectionReader) (mailPart, error) {
-	read := &counter{Reader: section(data, 0, maxMailHeader)}
-	buffered := bufio.NewReader(read)
-	fields, err := textproto.ReadHeader(buffered)
-	size := read.count - int64(buffered.Buffered())
-	if err != nil && !errors.Is(err, io.EOF) || size == maxMailHeader {
-		return mailPart{}, errMailHeader // the library's error would quote a line of any length
+	data := a.data
+	if hasUTF16BOM(a.file.Start) {
+		f := a.read(-1, reading(fromUTF16(from(data, 0))))
+		defer f.Close()
+		if f.Err != nil {
+			return f.Err
+		}
+		data = f.Untimed()
 	}
-	// A name or type that does not parse comes back as it stands, which will do for both.
-	h := message.Header{Header: fields}
-	kind, parameters, _ := h.ContentType()
-	name, _ := (&mail.AttachmentHeader{Header: h}).Filename()
-	disposition, _, _ := h.ContentDisposition()
-	return mailPart{
-		kind:       kind,
-		name:       name,
-		boundary:   parameters["boundary"],
-		charset:    strings.ToLower(parameters["charset"]),
-		encoding:   h.Get("Content-Transfer-Encoding"),
-		attached:   strings.HasPrefix(disposition, "attachment"),
-		headerSize: size,
-	}, nil
-}
-
-// decode undoes the transfer encoding and no more, so that a part keeps its bytes whatever its character set.
-func (p mailPart) decode(body io.Reader) (io.Reader, error) {
-	var h message.Header
-	h.Set("Content-Transfer-Encoding", shorten(p.encoding, minName))
-	entity, err := message.New(h, bufio.NewReader(body))
-	return entity.Body, err
-}
-
-func (m *mailWalk) part(data *io.SectionReader, depth int) error {
-	unnamed := fmt.Sprint("part-", m.seen+1)
-	p, err := readMailPart(data)
-	if err != nil {
-		return m.yieldMember(unnamed, m.failed(err))
+	m := &mailWalk{archive: a}
+	for parts := email.NewReader(data); parts.AtMessage(); {
+		if err := m.message(parts); err != nil {
+			return err
+		}
 	}
-	if err := m.label(peek(data, 0, int(p.headerSize))); err != nil {
+	return m.fault
+}
+
+func (m *mailWalk) message(parts *email.Reader) error {
+	defer m.offerWords(parts.Words())()
+	m.hasText = map[string]bool{}
+	for {
+		p, err := parts.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if p.Message > 1 {
+			m.folder = fmt.Sprint("message-", p.Message, "/")
+		}
+		if err := m.counted(func() error { return m.part(p) }); err != nil || parts.AtMessage() {
+			return err
+		}
+	}
+}
+
+// counted does the work for one part, and bounds the number of parts that yield no member.
+func (a *archive) counted(work func() error) error {
+	before := a.seen
+	if err := work(); err != nil || a.seen > before {
 		return err
 	}
-	body := from(data, p.headerSize)
-	if strings.HasPrefix(p.kind, "multipart/") {
-		return m.multipart(body, p.boundary, depth+1)
-	}
+	a.budget.idle++
+	return a.expectParts(a.budget.idle)
+}
 
-	f := m.read(-1, func() (io.Reader, error) { return p.decode(body) })
-	mayBeText := (p.kind == "text/plain" || p.kind == "text/html") && p.name == "" && !p.attached && !m.hasText[p.kind]
-	if f.Err != nil || !mayBeText || strings.HasPrefix(p.charset, "utf-16") || startsFile(f.Untimed()) {
-		return m.yieldMember(cmp.Or(p.name, unnamed), f)
+// expectParts bounds parts that need not be members. A low --max-members does not lower the bound, as ordinary mail has many.
+func (a *archive) expectParts(count int) error {
+	if limit := max(a.Limits.Members, DefaultLimits.Members); count > limit {
+		return tooLarge("it has more than %d parts, and the rest were skipped; raise --max-members", limit)
+	}
+	return a.ctx.Err()
+}
+
+func (m *mailWalk) part(p email.Part) error {
+	if !isText(p.RawHeader) {
+		if err := m.field(m.folder+"name-field", p.RawHeader); err != nil {
+			return err
+		}
+	}
+	if p.Body.Size() > 0 {
+		m.fault = cmp.Or(m.fault, p.Fault)
+	}
+	switch {
+	case p.Role != email.Content:
+		return m.note(string(p.Role), p.Body)
+	case p.Encoding == email.Base64 && isText(p.Body):
+		encoded, footer, err := email.SplitFooter(p.Body)
+		if err != nil {
+			return err
+		}
+		if err := m.content(p.Header, encoded, true); err != nil {
+			return err
+		}
+		return m.note("footer", footer)
+	case p.Encoding == email.Base64:
+		// It is not what it claims, or not only that.
+		if err := m.content(p.Header, p.Body, true); err != nil {
+			return err
+		}
+		return m.stray(m.folder+"undecoded", p.Body)
+	case p.Encoding == email.UUEncode:
+		p.Encoding = email.Plain // the begin line is found as it is in any text
+		if email.IsUU(peek(p.Body, 0, startSize)) {
+			return m.note("footer", p.Body)
+		}
+	}
+	return m.content(p.Header, p.Body, true)
+}
+
+// content decodes a body, and yields it unless it is the message's text. With deep, text is searched for blocks.
+func (m *mailWalk) content(h email.Header, body *io.SectionReader, deep bool) error {
+	name := cmp.Or(h.Name, fmt.Sprint("part-", m.seen+1))
+	kind := cmp.Or(h.Type, "text/plain")
+	f := m.read(-1, reading(email.Decode(body, h.Encoding)))
+	if f.Err != nil {
+		return m.yieldMember(m.folder+name, f)
+	}
+	isMultipart := strings.HasPrefix(kind, "multipart/") // whose boundary is missing
+	mayBeText := kind == "text/plain" || kind == "text/html" || isMultipart
+	if !mayBeText || h.Name != "" || h.Attached || strings.HasPrefix(h.Charset, "utf-16") || isFileInText(f.Untimed()) {
+		return m.yieldMember(m.folder+name, f)
 	}
 	defer f.Close()
-	if !isText(f.Untimed()) {
-		return m.stray(unnamed, f.Untimed())
+	switch {
+	case !deep:
+		return m.unlessText(name, f.Untimed())
+	case m.hasText[kind] || isMultipart:
+		return m.note(name, f.Untimed())
 	}
-	m.hasText[p.kind] = true
-	// Another message may be quoted in the text or joined to it, with a part that only a mail program would decode.
-	at, err := search(f.Untimed(), 0, minName, indexBase64Header)
-	m.unknown += f.Size - at
-	return err
-}
-
-func indexBase64Header(p []byte) int {
-	if match := base64Header.FindIndex(p); match != nil {
-		return match[0]
-	}
-	return -1
-}
-
-// multipart splits a body at its boundaries. The library's reader would drop what lies before the first and after the last.
-func (m *mailWalk) multipart(body *io.SectionReader, boundary string, depth int) error {
-	if depth > maxMailDepth {
-		return errors.New("its parts are nested too deeply")
-	}
-	line, err := nextBoundary(body, 0, boundary)
-	if err != nil {
-		return err
-	}
-	if boundary == "" || line.start == body.Size() {
-		return errors.New("its boundary is missing")
-	}
-	if err := m.outsideParts("preamble", section(body, 0, line.start)); err != nil {
-		return err
-	}
-	for !line.last {
-		start := line.end
-		if line, err = nextBoundary(body, start, boundary); err != nil {
-			return err
-		}
-		m.parts++
-		if err := m.expect(m.parts - min(m.parts, uint64(m.seen))); err != nil { // those that yield no member count too
-			return err
-		}
-		if err := m.part(section(body, start, line.start), depth); err != nil {
-			return err
-		}
-	}
-	return m.outsideParts("epilogue", from(body, line.end))
-}
-
-// outsideParts passes on a preamble or an epilogue, unless it is a short note.
-func (m *mailWalk) outsideParts(name string, data *io.SectionReader) error {
-	start, err := skipAny(data, 0, " \t\r\n")
-	if err != nil {
-		return err
-	}
-	data = from(data, start)
-	if isText(data) {
-		return m.field(name, data)
-	}
-	return m.stray(name, data)
-}
-
-// A boundaryLine includes the line break before it.
-type boundaryLine struct {
-	span
-	last bool
-}
-
-// nextBoundary finds the first boundary from an offset on. The end of the body counts as the last one.
-func nextBoundary(body *io.SectionReader, offset int64, boundary string) (boundaryLine, error) {
-	marker := "\n--" + boundary
-	// With a line break in front, a boundary at the very start is like any other. Offsets in text are one more.
-	text := Join(Literal([]byte("\n")), body)
-	for {
-		at, err := find(text, offset, marker)
-		if err != nil || at == text.Size() {
-			return boundaryLine{span{body.Size(), body.Size()}, true}, err
-		}
-		start := max(at-1, 0)
-		if hasAt(peek(body, start-1, 1), 0, "\r") {
-			start--
-		}
-		end := at - 1 + int64(len(marker))
-		if hasAt(peek(body, end, 2), 0, "--") {
-			return boundaryLine{span{start, end + 2}, true}, nil
-		}
-		if end, err = skipAny(body, end, " \t\r"); err != nil {
-			return boundaryLine{}, err
-		}
-		if bytes.Equal(peek(body, end, 1), []byte("\n")) {
-			return boundaryLine{span{start, end + 1}, false}, nil
-		}
-		offset = at + 1
-	}
+	m.hasText[kind] = true
+	return m.text(name, f.Untimed())
 }

@@ -119,7 +119,7 @@ func TestStrayBytesAreScannedAndStructureIsNot(t *testing.T) {
 		"a zip updated in place":              {slices.Concat(old, update.Bytes()), "ok ok ok ok ok"},
 		"a directory left behind":             {slices.Concat(nest.Tar(note), stale), "ok ok ok"},
 		"a directory with no end":             {old[:len(old)-10], "ok ok partial"},
-		"a mail joined to the text":           {slices.Concat([]byte(plainMail+"Hello\n"), nest.Mail(nest.Member{Name: "a", Data: program})), "partial"},
+		"a mail joined to the text":           {slices.Concat([]byte(plainMail+"Hello\n"), nest.Mail(nest.Member{Name: "a", Data: program})), "ok ok"},
 		"mail's own text":                     {[]byte(plainMail + string(note.Data)), "ok"},
 		"a program as mail's text":            {[]byte(plainMail + string(program)), "ok ok"},
 		"a program after the text":            {[]byte(plainMail + "Hello\n" + string(program)), "ok partial"},
