@@ -7,9 +7,10 @@ import (
 )
 
 const (
-	// sureGuesses is how many of a message's words are tried whatever the time. It is the number of customary passwords.
+	// sureGuesses is how many of a message's words are tried until twice maxGuessTime is spent,
+	// so that one archive whose password is nowhere does not use up the time of the others.
 	sureGuesses = 3
-	// maxGuessTime is how long one input may spend on further words that do not fit.
+	// maxGuessTime is how long one input may spend on finding words, and on those that do not fit.
 	// 7z and RAR derive a key slowly by design, and the archive says how slowly.
 	maxGuessTime = 2 * time.Second
 )
@@ -34,12 +35,21 @@ func (a *archive) guessPassword(try func(string) error) (string, error) {
 	// The likeliest words of every message go before the other words of any.
 	for _, sure := range []bool{true, false} {
 		for _, message := range slices.Backward(g.messages) {
+			limit := maxGuessTime
+			if sure {
+				limit *= 2
+			}
+			if g.wasted >= limit {
+				break
+			}
+			started := time.Now()
 			words := message()
+			g.wasted += time.Since(started)
 			first, end := 0, min(sureGuesses, len(words))
 			if !sure {
 				first, end = end, len(words)
 			}
-			for i := first; i < end && a.ctx.Err() == nil && (sure || g.wasted < maxGuessTime); i++ {
+			for i := first; i < end && a.ctx.Err() == nil && g.wasted < limit; i++ {
 				started := time.Now()
 				word := words[i]
 				if err := try(word); !errors.Is(err, errPassword) {

@@ -17,8 +17,8 @@ import (
 // Outlook keeps a message as a set of MAPI properties, in a .msg file and in winmail.dat alike.
 
 const (
-	// maxIcon is the size up to which an attachment's icon is the message's own structure. Outlook's have 3,512 bytes.
-	maxIcon = 4096
+	// maxIcon is the size up to which an attachment's icon is the message's own structure. Outlook's have up to 6 KB.
+	maxIcon = 8 << 10
 	// maxMAPIText is how much of a message's text is searched for passwords.
 	maxMAPIText = 256 << 10
 )
