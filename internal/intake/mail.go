@@ -139,7 +139,7 @@ func (m *mailWalk) content(h email.Header, body *io.SectionReader, deep bool) er
 	if f.Err != nil {
 		return m.yieldMember(m.folder+name, f)
 	}
-	isMultipart := strings.HasPrefix(kind, "multipart/") // whose boundary is missing
+	isMultipart := h.IsMultipart() // whose boundary is missing
 	mayBeText := kind == "text/plain" || kind == "text/html" || isMultipart
 	if !mayBeText || h.Name != "" || h.Attached || strings.HasPrefix(h.Charset, "utf-16") || isFileInText(f.Untimed()) {
 		return m.yieldMember(m.folder+name, f)

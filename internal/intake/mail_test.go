@@ -63,6 +63,8 @@ func TestMailGivesItsAttachmentAndNothingElse(t *testing.T) {
 		"batched SMTP":            "MAIL FROM:<a@example.invalid>\nRCPT TO:<b@example.invalid>\nDATA\n" + plain + ".\n",
 		"a BOM and empty lines":   "\xef\xbb\xbf\r\n\n" + plain,
 		"UTF-16":                  "\xff\xfe" + string(kit.Wide(plain)),
+		"an odd first field":      "1-Ä/B: c\n" + plain,
+		"a needless boundary":     changed("text/plain", "text/plain; boundary=x"),
 		"bare CR":                 strings.ReplaceAll(plain, "\n", "\r"),
 		"CR CR LF":                strings.ReplaceAll(plain, "\n", "\r\r\n"),
 		"lines that are no field": changed("Subject:", "no field\nX-Ä B: c\nSubject :"),

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/hex"
+	"errors"
 	"io"
 )
 
@@ -83,7 +84,7 @@ func quotedChunks(r *bufio.Reader) fillFunc {
 	return func(decoded []byte) ([]byte, error) {
 		text, err := r.ReadSlice('=')
 		decoded = append(decoded, text...)
-		if err == bufio.ErrBufferFull { //nolint:errorlint // it is never wrapped
+		if errors.Is(err, bufio.ErrBufferFull) {
 			return decoded, nil
 		} else if err != nil {
 			return decoded, err

@@ -8,7 +8,6 @@ import (
 	"io"
 	"regexp"
 	"slices"
-	"strings"
 )
 
 const (
@@ -22,7 +21,7 @@ const (
 
 var (
 	// firstLine matches a field, an envelope line, a command of batched SMTP, or the length that Apple Mail puts first.
-	firstLine = regexp.MustCompile(`^(?:[A-Za-z][\w.-]*[ \t]*:|>?From |(?:HELO|EHLO|MAIL) |\d+ *\n)`)
+	firstLine = regexp.MustCompile(`^(?:\w[^\x00-\x20:]{0,80}[ \t]*:|>?From |(?:HELO|EHLO|MAIL) |\d+ *\n)`)
 	timeOfDay = regexp.MustCompile(`\d:\d\d`)
 
 	errHeader   = errors.New("its mail header is too long")
@@ -135,7 +134,10 @@ func (r *Reader) Next() (Part, error) {
 	p.RawHeader = l.section(p.Start, bodyStart)
 	p.Body = l.section(bodyStart, bodyEnd)
 	if p.Role == Preamble && level != depth-1 {
-		p.Role, p.Fault = Content, errBoundary
+		p.Role = Content
+		if p.IsMultipart() {
+			p.Fault = errBoundary
+		}
 	}
 	return p, l.err
 }
@@ -149,7 +151,8 @@ func (r *Reader) readHeader(p *Part) {
 	switch {
 	case p.Type == "message/partial":
 		p.Fault = errFragment
-	case !strings.HasPrefix(p.Type, "multipart/") && (p.Boundary == "" || p.Name != "" || p.Encoding != Plain):
+	case !p.IsMultipart() && (p.Boundary == "" || p.Name != "" || p.Encoding != Plain):
+		// It has no parts. A boundary under a mistyped type does count.
 	case p.Boundary == "":
 		p.Fault = errBoundary
 	case len(r.boundaries) >= maxDepth:

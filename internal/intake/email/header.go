@@ -47,6 +47,9 @@ type Header struct {
 	Attached                         bool
 }
 
+// IsMultipart reports whether the type says that the body has parts.
+func (h Header) IsMultipart() bool { return strings.HasPrefix(h.Type, "multipart/") }
+
 // fields are the values of the known fields, by name. Those of a repeated field are joined by semicolons.
 type fields map[string][]byte
 
