@@ -9,6 +9,7 @@ import (
 
 	"github.com/gabriel-vasile/mimetype"
 
+	"github.com/malkin-project/malkin/internal/filetype"
 	"github.com/malkin-project/malkin/internal/lnk"
 	"github.com/malkin-project/malkin/internal/pe"
 	"github.com/malkin-project/malkin/result"
@@ -64,6 +65,9 @@ func Read(r *io.SectionReader, start []byte, depth Depth) (report *Report) {
 	}()
 	report.detected = mimetype.Detect(start)
 	report.Type = report.detected.String()
+	if container, ok := filetype.Supplement(start); ok {
+		report.Type = container.MediaType
+	}
 	switch {
 	case bytes.HasPrefix(start, []byte("MZ")):
 		report.readPE(r, depth)

@@ -37,7 +37,7 @@ type archive struct {
 func (w *walker) expand(f *File, format *format, b *budget) (err error) {
 	switch {
 	case format.list == nil:
-		return fmt.Errorf("it is a %s container, which Malkin cannot open; unpack it and scan what it holds", format.name)
+		return unopenedError("it is a container in the " + format.name + " format")
 	case f.Depth >= w.Limits.Depth:
 		return fmt.Errorf("it lies more than %d archives deep; raise --max-depth", w.Limits.Depth)
 	}
@@ -57,8 +57,9 @@ func (w *walker) expand(f *File, format *format, b *budget) (err error) {
 		err = a.scanUnclaimed()
 	}
 	_, refused := errors.AsType[refusal](err)
+	_, unopened := errors.AsType[unopenedError](err)
 	switch {
-	case refused, errors.Is(err, errVolumeMissing):
+	case refused, unopened, errors.Is(err, errVolumeMissing):
 		return err
 	case err != nil:
 		return fmt.Errorf("the %s container is damaged or cut short: %w", format.name, err)

@@ -113,7 +113,6 @@ func TestWhatCannotBeOpenedIsNeverOK(t *testing.T) {
 		"damaged zip":    {flip(made(t, "zip -0 out.zip sub/a.exe")), "unreadable partial"},
 		"damaged 7z":     {flip(made(t, "7z a -mx0 out.7z sub/a.exe")), "unreadable partial"},
 		"tampered AES":   {flip(made(t, "7z a -tzip -mx0 -mem=AES256 -pinfected out.zip sub/a.exe")), "encrypted partial"},
-		"UDF":            {made(t, "genisoimage -quiet -udf -o out.iso b.txt"), "ok partial"},
 		"cabinet":        {append([]byte("MSCF\x00\x00\x00\x00"), content...), "partial"},
 		"broken RAR":     {append([]byte("Rar!\x1a\x07\x01\x00"), content...), "partial"},
 		"nested, locked": {made(t, "zip -P other one.zip b.txt; tar cf out.tar one.zip"), "encrypted partial partial"},

@@ -44,7 +44,7 @@ func listCab(a *archive) error {
 		a.unknown += unused
 	}
 	if unsupported, ok := errors.AsType[cab.UnsupportedError](firstErr); ok {
-		return refusal{error: unsupported}
+		return unopenedError(unsupported.Error())
 	}
 	return firstErr
 }

@@ -44,15 +44,10 @@ func formats() []format {
 		{"bup", isCompound(compoundQuarantine), listQuarantine},
 		{"compound", isCompound(compoundOther), listCompound},
 		{"cab", magic(0, cab.Magic), listCab},
-		{"wim", magic(0, "MSWIM\x00\x00\x00"), nil},
-		{"vhdx", magic(0, "vhdxfile"), nil},
-		{"vhd", magic(0, "conectix"), nil},
-		{"ace", magic(7, "**ACE**"), nil},
-		{"lha", magic(2, "-lh5-"), nil},
-		{"xar", magic(0, "xar!\x00\x1c"), nil},
-		{"deb", magic(0, "!<arch>\ndebian-binary"), nil},
-		{"rpm", magic(0, "\xed\xab\xee\xdb"), nil},
+		{"vhd", magic(0, vhdMagic+"\x00"), listVHD},
 		{"iso", isDiscImage, listISO},
+		{"fat", isFAT, listDisk},
+		{"disk", isPartitioned, listDisk},
 		{"mail", isMail, listMail},
 		{"uuencode", isUUEncoded, listUUEncoded},
 	}
@@ -70,14 +65,17 @@ func magic(offset int, signatures ...string) func([]byte, io.ReaderAt) bool {
 	}
 }
 
-// recognise goes by a file's start, so a program that ends in an archive is left to [recogniseCarrier].
+// recognise returns the format of a container, or nil. A program that ends in an archive is left to [recogniseCarrier].
 func recognise(start []byte, data *io.SectionReader) *format {
+	if f := recogniseByEnd(start, data); f != nil {
+		return f
+	}
 	for _, f := range formats() {
 		if f.matches(start, data) {
 			return &f
 		}
 	}
-	return nil
+	return recogniseUnopened(start, data)
 }
 
 // IsProgram reports whether a file that starts with these bytes is a PE or ELF file.

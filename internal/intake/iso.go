@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -9,6 +10,9 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/malkin-project/malkin/internal/intake/udf"
+	"github.com/malkin-project/malkin/internal/intake/volume"
 )
 
 // ISO 9660 is read here because the libraries for it allocate and recurse on a header's word.
@@ -19,7 +23,6 @@ const (
 	maxDescriptors   = 64
 	recordHeaderSize = 33
 	rootRecordAt     = 156
-	maxISOPath       = 4096
 )
 
 func isDiscImage(start []byte, data io.ReaderAt) bool {
@@ -28,51 +31,69 @@ func isDiscImage(start []byte, data io.ReaderAt) bool {
 }
 
 type disc struct {
-	*archive
-	tree    int // counting from 1
+	*fileSystem
 	joliet  bool
 	visited map[int64]bool // the offsets of folders' sectors
-	files   map[span]int   // the tree that first had each
 }
 
 func listISO(a *archive) error {
-	d := disc{archive: a, visited: map[int64]bool{}, files: map[span]int{}}
-	volumes, udf, err := d.descriptors()
+	d := disc{fileSystem: a.newFileSystem(), visited: map[int64]bool{}}
+	volumes, err := d.descriptors()
 	if err != nil {
 		return err
 	}
-	// Every tree is walked, as a file may be hidden from any.
-	for _, volume := range volumes {
+	// Every tree is walked, as a file may be hidden from any. UDF's is the one that Windows shows.
+	var firstErr error
+	if udf.Is(a.data) {
+		firstErr = d.udf(a.data)
+	} else if len(volumes) == 0 {
+		return errors.New("it has no root folder")
+	}
+	for _, descriptor := range volumes {
+		if a.mustStop(firstErr) {
+			break
+		}
 		d.tree++
-		d.joliet = isJoliet(volume)
-		d.claimPathTables(volume)
-		root := extent(volume[rootRecordAt:])
+		d.joliet = isJoliet(descriptor)
+		d.claimPathTables(descriptor)
+		root := extent(descriptor[rootRecordAt:])
 		if d.visited[root.start] {
 			continue
 		}
-		if err := d.folder("", root); err != nil {
-			return err
+		if err := d.folder("", root); firstErr == nil || a.mustStop(err) {
+			firstErr = err
 		}
 	}
-	if udf {
-		return refusal{error: errors.New("it has a UDF file system, which Malkin cannot open; unpack it and scan what it holds")}
+	if firstErr != nil {
+		return firstErr
 	}
-	if len(volumes) == 0 {
-		return errors.New("it has no root folder")
-	}
-	return d.claimField("system-area", 0, systemAreaSize)
+	return d.Field("system-area", 0, systemAreaSize)
 }
 
-func isJoliet(volume []byte) bool { return volume[0] == 2 && hasAt(volume, 88, "%/") }
+func (fs *fileSystem) udf(data *io.SectionReader) error {
+	err := udf.Walk(data, fs)
+	if variant, ok := errors.AsType[udf.UnsupportedError](err); ok {
+		return unopenedError(variant.Error())
+	}
+	return err
+}
+
+func isJoliet(descriptor []byte) bool { return descriptor[0] == 2 && hasAt(descriptor, 88, "%/") }
 
 // descriptors returns those that describe a tree of files, with Joliet's first, since it has the long names.
-func (d *disc) descriptors() (volumes [][]byte, udf bool, err error) {
+func (d *disc) descriptors() (volumes [][]byte, err error) {
 	const boot, primary, supplementary, terminator = 0, 1, 2, 255
-	ended := false
+	var ended, noted bool
 	for i := range int64(maxDescriptors) {
 		offset := systemAreaSize + i*sectorSize
 		sector := peek(d.data, offset, sectorSize)
-		udf = udf || hasAt(sector, 1, "NSR0")
+		if ended && hasAt(sector, 0, "MKI ") && !noted { // mkisofs notes its version and arguments
+			noted = true
+			d.claim(offset, offset+sectorSize)
+		}
+		if ended && d.repeatsDescriptor(offset, sector) {
+			d.claim(offset, offset+sectorSize)
+		}
 		if ended || len(sector) < sectorSize || !hasAt(sector, 1, "CD001") {
 			continue
 		}
@@ -85,32 +106,33 @@ func (d *disc) descriptors() (volumes [][]byte, udf bool, err error) {
 		case kind == boot:
 			catalogue := int64(le.Uint32(sector[71:])) * sectorSize
 			if startsCatalogue := hasAt(peek(d.data, catalogue, 32), 30, "\x55\xaa"); startsCatalogue {
-				err = d.claimField("boot-catalogue", catalogue, catalogue+sectorSize)
+				err = d.Field("boot-catalogue", catalogue, catalogue+sectorSize)
 			}
 		case kind == terminator:
 			ended = true
-			// mkisofs notes its version and arguments in the next sector.
-			if hasAt(peek(d.data, offset+sectorSize, 4), 0, "MKI ") {
-				d.claim(offset+sectorSize, offset+2*sectorSize)
-			}
 		}
 		if err != nil {
-			return nil, false, err
+			return nil, err
 		}
 	}
-	return volumes, udf, nil
+	return volumes, nil
 }
 
-func (d *disc) claimField(name string, start, end int64) error {
-	d.claim(start, end)
-	return d.field(name, section(d.data, start, end))
+// repeatsDescriptor reports whether a sector is one of the descriptors that xorriso writes again, at the start of its session.
+func (d *disc) repeatsDescriptor(offset int64, sector []byte) bool {
+	const sessionAt, volumeSizeAt, volumeSizeEnd = 32 * sectorSize, 80, 88
+	if offset < sessionAt+systemAreaSize || len(sector) < sectorSize || !hasAt(sector, 1, "CD001") {
+		return false
+	}
+	first := peek(d.data, offset-sessionAt, sectorSize)
+	return hasAt(first, 0, string(sector[:volumeSizeAt])) && hasAt(first, volumeSizeEnd, string(sector[volumeSizeEnd:]))
 }
 
 // claimPathTables claims the copies of a volume's list of folders, each of which starts with the root.
-func (d *disc) claimPathTables(volume []byte) {
-	size := int64(le.Uint32(volume[132:]))
+func (d *disc) claimPathTables(descriptor []byte) {
+	size := int64(le.Uint32(descriptor[132:]))
 	be := binary.BigEndian
-	for _, sector := range []uint32{le.Uint32(volume[140:]), le.Uint32(volume[144:]), be.Uint32(volume[148:]), be.Uint32(volume[152:])} {
+	for _, sector := range []uint32{le.Uint32(descriptor[140:]), le.Uint32(descriptor[144:]), be.Uint32(descriptor[148:]), be.Uint32(descriptor[152:])} {
 		start := int64(sector) * sectorSize
 		if sector != 0 && hasAt(peek(d.data, start, 2), 0, "\x01\x00") {
 			d.claim(start, start+size)
@@ -124,8 +146,9 @@ func extent(record []byte) span {
 }
 
 func (d *disc) folder(dir string, records span) error {
+	var content volume.Extents // of a file whose further extents are in the records that follow
 	for offset := records.start; offset < records.end; offset += sectorSize {
-		if d.visited[offset] || len(dir) > maxISOPath {
+		if d.visited[offset] || len(dir) > volume.MaxPath {
 			return errors.New("its folders loop")
 		}
 		d.visited[offset] = true
@@ -138,19 +161,27 @@ func (d *disc) folder(dir string, records span) error {
 			if size > len(rest) || size <= recordHeaderSize || recordHeaderSize+int(rest[32]) > size {
 				return errors.New("a folder record is malformed")
 			}
-			if err := d.entry(dir, rest[:size]); err != nil {
+			if err := d.entry(dir, rest[:size], &content); err != nil {
 				return err
 			}
 			rest = rest[size:]
 		}
 		d.claim(offset, offset+sectorSize-int64(len(rest)))
 	}
+	if content != nil {
+		return d.Damaged(dir, errors.New("a file lacks its last extent"))
+	}
 	return nil
 }
 
-func (d *disc) entry(dir string, record []byte) error {
+func (d *disc) entry(dir string, record []byte, content *volume.Extents) error {
+	const folderFlag, moreExtentsFlag = 0x02, 0x80
+	if err := d.Step(); err != nil {
+		return err
+	}
 	nameEnd := recordHeaderSize + int(record[32])
-	if err := d.claimContinuations(record[min(nameEnd+nameEnd%2, len(record)):]); err != nil {
+	rock, err := d.rockRidge(record[min(nameEnd+nameEnd%2, len(record)):])
+	if err != nil {
 		return err
 	}
 	raw := record[recordHeaderSize:nameEnd]
@@ -160,45 +191,25 @@ func (d *disc) entry(dir string, record []byte) error {
 	if d.joliet {
 		raw, _ = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder().Bytes(raw) // it replaces what it cannot decode
 	}
-	name := strings.TrimSuffix(strings.TrimSuffix(string(raw), ";1"), ".")
-	content := extent(record)
-	if isFolder := record[25]&2 != 0; isFolder {
-		return d.folder(dir+name+"/", content)
-	}
-	if tree := d.files[content]; tree != 0 && tree != d.tree {
+	name := cmp.Or(rock.name, strings.TrimSuffix(strings.TrimSuffix(string(raw), ";1"), "."))
+	place := extent(record)
+	switch {
+	case rock.moved: // it is walked from the place that it was moved from
 		return nil
-	}
-	d.files[content] = d.tree
-	d.claim(content.start, content.end)
-	size := content.end - content.start
-	return d.member(path.Join(dir, name), size, reading(&checked{Reader: section(d.data, content.start, content.end), left: size}))
-}
-
-// claimContinuations claims the Rock Ridge entries that did not fit in a record, to which a "CE" entry points.
-func (d *disc) claimContinuations(entries []byte) error {
-	const maxAreas, pointerSize = 8, 28
-	_, next := splitRockRidge(entries)
-	for areas := 0; areas < maxAreas && len(next) >= pointerSize; areas++ {
-		start := int64(le.Uint32(next[4:]))*sectorSize + int64(le.Uint32(next[12:]))
-		area := peek(d.data, start, int(min(le.Uint32(next[20:]), sectorSize)))
-		if err := d.skip(sectorSize); err != nil { // many records can point to one area
+	case rock.movedTo != 0:
+		self, err := readAt(d.data, rock.movedTo, recordHeaderSize)
+		if err != nil {
 			return err
 		}
-		var length int
-		length, next = splitRockRidge(area)
-		d.claim(start, start+int64(length))
+		return d.folder(dir+name+"/", extent(self))
+	case record[25]&folderFlag != 0:
+		return d.folder(dir+name+"/", place)
 	}
-	return nil
-}
-
-// splitRockRidge returns the length of the entries that p starts with, and the "CE" entry among them.
-func splitRockRidge(p []byte) (length int, continuation []byte) {
-	for len(p) >= 4 && p[2] >= 4 && int(p[2]) <= len(p) && p[3] == 1 { // a tag of two letters, a length and a version
-		if hasAt(p, 0, "CE") {
-			continuation = p[:p[2]]
-		}
-		length += int(p[2])
-		p = p[p[2]:]
+	content.Add(place.start, place.end-place.start)
+	if record[25]&moreExtentsFlag != 0 {
+		return nil
 	}
-	return length, continuation
+	whole := *content
+	*content = nil
+	return d.File(path.Join(dir, name), whole)
 }

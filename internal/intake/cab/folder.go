@@ -126,7 +126,7 @@ func newDecoder(method uint16) (decoder, error) {
 type UnsupportedError string
 
 func (e UnsupportedError) Error() string {
-	return "it is a cab container compressed with " + string(e) + ", which Malkin cannot open; unpack it and scan what it holds"
+	return "it is a cab container compressed with " + string(e)
 }
 
 func copyBlock(out, block []byte) (int, error) {
