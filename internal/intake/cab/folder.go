@@ -108,18 +108,17 @@ func checksum(p []byte) (sum uint32) {
 
 func newDecoder(method uint16) (decoder, error) {
 	const stored, mszip, quantum, lzx = 0, 1, 2, 3
-	name := fmt.Sprint("method ", method&0xf)
 	switch method & 0xf {
 	case stored:
 		return copyBlock, nil
 	case mszip:
 		return newMSZIP(), nil
 	case quantum:
-		name = "Quantum"
+		return nil, UnsupportedError("Quantum")
 	case lzx:
-		name = "LZX"
+		return newLZX(int(method >> 8 & 0x1f))
 	}
-	return nil, UnsupportedError(name)
+	return nil, UnsupportedError(fmt.Sprint("method ", method&0xf))
 }
 
 // An UnsupportedError names a method of compression that this package cannot undo.
