@@ -149,6 +149,19 @@ func TestWhatIsOnlyRecognisedIsPartialAndNamed(t *testing.T) {
 	}
 }
 
+func TestWhatAProgramCarriesIsOpenedWhereItCanBe(t *testing.T) {
+	for script, want := range map[string]string{
+		"tar cJf - in | cat /bin/sh - >out": "ok",
+		"tar czf - in | cat /bin/sh - >out": "ok",
+		`zip -r a.zip in; printf 'OutFile out\nSetCompress off\nSection\nFile a.zip\nSectionEnd\n' >s.nsi; makensis s.nsi`: "partial",
+	} {
+		all := walkBytes(diskImage(t, script), intake.Options{})
+		if !slices.ContainsFunc(all, hasContent) || statuses(all[len(all)-1:]) != want {
+			t.Errorf("%s: %q", script, lastResults(all))
+		}
+	}
+}
+
 func TestTextThatStartsAsAContainerIsText(t *testing.T) {
 	for _, start := range []string{"LZIP is", "drpm: a", "xar! or", "hsqs", "conectix", "a -lh5- b", "Malkin **ACE**", "KDMV"} {
 		if all := walkBytes([]byte(start+strings.Repeat(" word", 50)), intake.Options{}); statuses(all) != "ok" {

@@ -29,14 +29,24 @@ var installerEnds = []struct{ name, mark string }{
 
 const pyInstallerMark = "MEI\x0c\x0b\x0a\x0b\x0e"
 
-// recogniseInstaller returns the format of a program that carries files which Malkin cannot get at.
+// recogniseInstaller returns the format of a program that carries files in a form which [recogniseCarrier] does not look for.
 func recogniseInstaller(start []byte, data *io.SectionReader) *format {
 	name := installerName(start, data)
-	if name == "" {
+	if name == "" || slices.Contains([]string{"zip", "7z", "rar", "cab"}, name) {
 		return nil
 	}
 	return &format{name: name, list: func(a *archive) error {
 		a.file.Package = true
+		if slices.ContainsFunc(formats(), func(f format) bool { return f.name == name }) {
+			a.claim(0, overlayStart(start, data)) // and the overlay is opened as stray bytes are
+			return nil
+		}
+		// An installer may store an archive as it is.
+		if carrier := recogniseCarrier(start, data); carrier != nil {
+			if err := carrier.list(a); a.mustStop(err) {
+				return err
+			}
+		}
 		return unopenedError("it is a program that carries files in the " + name + " format")
 	}}
 }
@@ -80,6 +90,9 @@ func installerAt(data *io.SectionReader, overlay int64) string {
 		first := peek(data, offset, startSize)
 		if known, ok := filetype.Container(first); ok {
 			return known.Name
+		}
+		if hasAt(first, 0, "\x1f\x8b\x08") {
+			return "gzip"
 		}
 		for _, installer := range installerStarts {
 			if hasAt(first, 0, installer.mark) {
