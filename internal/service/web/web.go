@@ -81,9 +81,8 @@ func Mount(mux *http.ServeMux, backend Backend) {
 		w.Header().Set("Content-Type", "text/css; charset=utf-8")
 		_, _ = w.Write(present.Style())
 	})
-	s.open("GET /login", func(v *visit) error { return s.show(v, http.StatusOK, "login", "") })
-	s.open("POST /login", s.logIn)
-	s.handle("POST /logout", store.Analyst, s.logOut)
+	s.loginPages()
+	s.listPages()
 	s.samplePages()
 	s.modelPages()
 	s.handle("GET /dashboard", store.Analyst, s.dashboard)
@@ -183,24 +182,4 @@ func (s *site) show(v *visit, status int, name string, data any) error {
 	v.w.WriteHeader(status)
 	_, _ = page.WriteTo(v.w) // the client has gone
 	return nil
-}
-
-func (s *site) logIn(v *visit) error {
-	token := strings.TrimSpace(v.field("token"))
-	caller, err := s.Sessions.ByToken(v.r.Context(), token)
-	if errors.Is(err, store.ErrNotFound) || err == nil && !caller.May(store.Analyst) {
-		return s.show(v, http.StatusUnauthorized, "login", "That is not the token of an analyst or an admin.")
-	} else if err != nil {
-		return err
-	}
-	session, err := s.Sessions.LogIn(v.r.Context(), token)
-	if err == nil {
-		v.setSession(session, int(store.SessionLength.Seconds()))
-	}
-	return v.then("/", err)
-}
-
-func (s *site) logOut(v *visit) error {
-	v.setSession("", -1)
-	return v.then("/login", s.Sessions.LogOut(v.r.Context(), v.session()))
 }
