@@ -20,6 +20,8 @@ func Path(ctx context.Context, c *model.Classifier, path string, views bool, wal
 		input = input[:strings.LastIndex(input, "!")]
 	}
 	if !views {
+		// A program that is named is explained itself, even if it carries an archive.
+		walk.Open = func(f *intake.File) bool { return f.Name != path || !intake.IsProgram(f.Start) || f.IsPacked() }
 		return Member(ctx, c, intake.Paths([]string{input}, walk), path, o)
 	}
 	p := picker{name: path}

@@ -40,7 +40,7 @@ func (a *archive) newLZMAReader(h lzmaHeader, packed *bufio.Reader, packedSize i
 		return nil, err
 	}
 	// Clearing a dictionary takes time, which many short streams would otherwise have for free.
-	if err := a.skip(dictionary / 16); err != nil {
+	if err := a.skip(dictionary / 8); err != nil {
 		return nil, err
 	}
 	if err := a.reserve(dictionary); err != nil {

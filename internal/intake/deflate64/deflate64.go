@@ -39,6 +39,10 @@ func NewReader(source io.ByteReader) io.Reader {
 func (r *reader) Read(p []byte) (int, error) {
 	n := 0
 	for n < len(p) && r.err == nil {
+		if r.toCopy > 0 {
+			n += r.copyMatch(p[n:])
+			continue
+		}
 		b, ok := r.step()
 		if ok && r.err == nil {
 			r.window[r.written%windowSize] = b
@@ -50,12 +54,24 @@ func (r *reader) Read(p []byte) (int, error) {
 	return n, r.err
 }
 
-// step returns the next byte, or else reads the header or match that leads to it.
+// copyMatch fills p from the current match, as far as neither end of the copy wraps around the window.
+func (r *reader) copyMatch(p []byte) int {
+	from := int((r.written - int64(r.distance)) % windowSize)
+	to := int(r.written % windowSize)
+	p = p[:min(len(p), r.toCopy, windowSize-from, windowSize-to)]
+	// A match that is longer than its distance repeats itself.
+	for done := copy(p, r.window[from:min(from+r.distance, windowSize)]); done < len(p); {
+		done += copy(p[done:], p[:done])
+	}
+	copy(r.window[to:], p)
+	r.written += int64(len(p))
+	r.toCopy -= len(p)
+	return len(p)
+}
+
+// step returns the next literal byte, or else reads a header or a match.
 func (r *reader) step() (b byte, ok bool) {
 	switch {
-	case r.toCopy > 0:
-		r.toCopy--
-		return r.window[(r.written-int64(r.distance))%windowSize], true
 	case r.stored > 0:
 		r.stored--
 		return byte(r.bits(8)), true
