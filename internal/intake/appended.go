@@ -2,6 +2,7 @@ package intake
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -42,10 +43,14 @@ func recogniseCarrier(start []byte, data *io.SectionReader) *format {
 		}
 	}
 	found, err := search.next(max(overlay, 1))
-	if found == (span{}) && !errors.Is(err, errFalseMarks) { // whoever reads the file meets any other error too
+	var missing error
+	if last != nil && last.isCut && !IsProgram(start) {
+		missing = errVolumeMissing
+	}
+	if found == (span{}) && missing == nil && !errors.Is(err, errFalseMarks) { // whoever reads the file meets any other error too
 		return nil
 	}
-	return &format{name: Carrier, list: func(a *archive) error { return a.listAppended(search, found, err) }}
+	return &format{name: Carrier, list: func(a *archive) error { return cmp.Or(a.listAppended(search, found, err), missing) }}
 }
 
 func (a *archive) listAppended(search *archiveSearch, found span, err error) error {

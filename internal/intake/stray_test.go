@@ -112,7 +112,7 @@ func TestStrayBytesAreScannedAndStructureIsNot(t *testing.T) {
 		"junk between tar entries":            {slices.Concat(nest.Tar(note)[:1024], kit.Bytes("junk", 512), nest.Tar(note)), "ok partial"},
 		"a tar with no end blocks":            {slices.Concat(nest.Tar(note)[:1024], program), "ok ok ok"},
 		"a joined tar that starts with zeros": {slices.Concat(nest.Tar(note), nest.Tar(nest.Member{Data: program})), "ok ok ok ok"},
-		"7z slack":                            {sevenZipWithSlack(made(t, "7z a -mhc=off out.7z b.txt"), hidden), "ok ok partial"},
+		"7z slack":                            {sevenZipWithSlack(made(t, "7z a -mhc=off out.7z b.txt"), hidden), "ok partial partial"},
 		"RAR 5, joined":                       {slices.Concat(rar5(note.Data), rar5(program)), "ok ok ok ok"},
 		"RAR 5 index":                         {rar5(note.Data, rar5Entry(3, "QO", kit.Bytes("index", 3000))), "ok ok"},
 		"RAR 5 comment":                       {rar5(note.Data, rar5Entry(3, "CMT", hidden)), "ok ok ok ok"},

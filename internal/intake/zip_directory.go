@@ -43,6 +43,8 @@ type zipDirectory struct {
 	comment span
 	// isSplit is true for a zip of several volumes, in each of which offsets start anew.
 	isSplit bool
+	// isCut is true if the entries start before the data does, as in the last piece of a zip that was cut up.
+	isCut bool
 	// isLoose is true if the stated size does not lead from the records to the end record.
 	isLoose bool
 }
@@ -64,7 +66,10 @@ func findZipDirectory(data *io.SectionReader) (*zipDirectory, error) {
 }
 
 func lastZipDirectory(data *io.SectionReader) *zipDirectory {
-	return zipDirectoryInTail(data, zipTailSize)
+	if d := zipDirectoryInTail(data, zipTailSize); d != nil && !d.isCut {
+		return d
+	}
+	return nil
 }
 
 func zipDirectoryInTail(data *io.SectionReader, size int64) *zipDirectory {
@@ -92,7 +97,7 @@ func firstZipDirectory(data *io.SectionReader) (*zipDirectory, error) {
 		if err != nil || at == data.Size() {
 			return nil, err
 		}
-		if d := readZipEnd(data, at); d != nil && d.base <= 0 {
+		if d := readZipEnd(data, at); d != nil && d.base <= 0 && !d.isCut {
 			return d, nil
 		}
 		offset = at + 1
@@ -137,7 +142,7 @@ func readZipEnd(data *io.SectionReader, at int64) *zipDirectory {
 		return d
 	}
 	if fits {
-		d.isSplit = d.base < 0 // this is the last piece of a zip that was cut up
+		d.isCut = d.base < 0
 		return d
 	}
 	return nil
