@@ -11,6 +11,8 @@ const maxHeld = maxVolumes
 type heldMember struct {
 	name string
 	file *File
+	// messages are those that were open, whose words may be its password.
+	messages []func() []string
 }
 
 // hold keeps a member for [archive.yieldHeld], and reports whether it did.
@@ -28,7 +30,7 @@ func (a *archive) hold(name string, f *File) bool {
 			return false // it is still whole, and is yielded at once
 		}
 	}
-	a.held = append(a.held, heldMember{name, f})
+	a.held = append(a.held, heldMember{name, f, slices.Clone(a.budget.guesses.messages)})
 	return true
 }
 
@@ -44,9 +46,12 @@ func (a *archive) yieldHeld() error {
 		}
 		return &File{data: a.held[i].file.data, Size: a.held[i].file.Size} // closing it leaves the member open
 	})
+	open := a.budget.guesses.messages
+	defer func() { a.budget.guesses.messages = open }()
 	for len(a.held) > 0 {
 		m := a.held[0]
 		a.held = a.held[1:]
+		a.budget.guesses.messages = m.messages
 		if !slices.ContainsFunc(a.held, func(other heldMember) bool { return other.name == m.name }) {
 			m.file.siblings, m.file.siblingName = siblings, m.name
 		} else {

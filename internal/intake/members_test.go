@@ -5,6 +5,7 @@ import (
 	"crypto/cipher"
 	"crypto/pbkdf2"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/binary"
 	"hash/crc32"
 	"slices"
@@ -67,5 +68,35 @@ func TestTheFirstMembersAreScannedPastTheLimit(t *testing.T) {
 		if statuses(all) != "ok ok ok partial" || !strings.Contains(all[3].err, "--max-members") {
 			t.Error(describe(all))
 		}
+	}
+}
+
+func TestAMessagesWordsReachAVolume(t *testing.T) {
+	volume := base64.StdEncoding.EncodeToString(rar5(note.Data, rar5Locked(program, "Tr0ub4dor")))
+	message := "From: a@example.invalid\nMIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=b\n\n" +
+		"--b\nContent-Type: text/plain\n\nThe password is Tr0ub4dor\n" +
+		"--b\nContent-Type: application/x-rar; name=x.part1.rar\nContent-Transfer-Encoding: base64\n\n" + volume + "\n--b--\n"
+	if all := walkBytes([]byte(message), intake.Options{}); !holds(all, program) || !allOK(all) {
+		t.Error(describe(all))
+	}
+}
+
+// compressedRAR4 makes up an archive that starts with a damaged member of the kind that may use PPMd.
+func compressedRAR4(data []byte) []byte {
+	const headerAt, headerSize, versionAt = 20, 33, 24
+	archive := nest.RAR(nest.Member{Name: "a", Data: make([]byte, 99)}, nest.Member{Name: "b", Data: data})
+	header := archive[headerAt:][:headerSize]
+	header[versionAt], header[versionAt+1] = 29, 0x33
+	binary.LittleEndian.PutUint16(header, uint16(crc32.ChecksumIEEE(header[2:])))
+	return archive
+}
+
+func TestRAR4ReservesItsLargestModelAndStillNests(t *testing.T) {
+	if all := walkBytes(compressedRAR4(compressedRAR4(program)), intake.Options{}); !holds(all, program) {
+		t.Error(describe(all))
+	}
+	inLargeDictionary := tarInBlocks(t, compressedRAR4(program), 30)
+	if all := walkBytes(inLargeDictionary, intake.Options{}); !strings.Contains(describe(all), "of memory") {
+		t.Error(describe(all))
 	}
 }
