@@ -170,6 +170,23 @@ func TestTextThatStartsAsAContainerIsText(t *testing.T) {
 	}
 }
 
+func TestAnEmptyLibraryHoldsNothingUnread(t *testing.T) {
+	if all := walkBytes([]byte("!<arch>\n"), intake.Options{}); statuses(all) != "too_small" {
+		t.Errorf("%q", lastResults(all))
+	}
+}
+
+func TestExtentsThatRepeatAreRefusedUnread(t *testing.T) {
+	const rootAt, recordSize, moreExtents = 18 * 2048, 36, 0x80
+	disc := nest.ISO(nest.Member{Name: "A", Data: kit.Bytes("extent", 1<<20)})
+	last := bytes.Clone(disc[rootAt:][:recordSize])
+	disc[rootAt+25] = moreExtents
+	copy(disc[rootAt:], append(bytes.Repeat(disc[rootAt:][:recordSize], 50), last...))
+	if all := walkBytes(disc, intake.Options{}); statuses(all) != "partial" || !strings.Contains(all[0].err, "bomb") {
+		t.Errorf("%q", lastResults(all))
+	}
+}
+
 func TestDamagedDisksAreNeverOK(t *testing.T) {
 	le, be := binary.LittleEndian, binary.BigEndian
 	half := func(data []byte) []byte { return data[:len(data)/3] }

@@ -19,6 +19,9 @@ func recogniseUnopened(start []byte, data *io.SectionReader) *format {
 	if IsProgram(start) {
 		return recogniseInstaller(start, data)
 	}
+	if len(start) < minContainer { // such as the empty libraries that glibc installs
+		return nil
+	}
 	if known, ok := filetype.Container(start); ok {
 		return &format{name: known.Name}
 	}

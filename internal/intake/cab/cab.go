@@ -95,7 +95,11 @@ func Open(data *io.SectionReader) (*Cabinet, error) {
 		return nil, r.err
 	}
 	c.Structure = append(c.Structure, Range{r.start, r.offset})
-	return c, c.readFiles(h)
+	err := c.readFiles(h)
+	for _, part := range c.Structure {
+		c.unread -= part.End - part.Start
+	}
+	return c, err
 }
 
 func (c *Cabinet) readReserved(r *cursor, size int) {
