@@ -2,7 +2,6 @@ package dataset
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -49,7 +48,7 @@ var errNoRows = errors.New("it has a header but no rows")
 
 // isHash reports whether text is an MD5, a SHA-1 or a SHA-256 in hex.
 func isHash(text string) bool {
-	return (len(text) == 32 || len(text) == 40 || len(text) == 64) && strings.Trim(text, "0123456789abcdefABCDEF") == ""
+	return (len(text) == 32 || len(text) == 40 || len(text) == 64) && strings.TrimLeft(text, "0123456789abcdefABCDEF") == ""
 }
 
 func isWorkbook(name string) bool {
@@ -165,9 +164,9 @@ func (lr labelReader) read(r *io.SectionReader) (*labelFile, error) {
 	}
 	file := &labelFile{columns: c.titles(t), coarse: true}
 	rowOf, paths := map[[2]string]int{}, map[string]bool{}
-	families := map[string]string{}
+	labels := map[string]cellLabel{}
 	err = t.Each(func(r table.Row) error {
-		row, err := lr.readRow(r, &c, families)
+		row, err := lr.readRow(r, &c, labels)
 		if err != nil || row.path == "" {
 			return err
 		}
@@ -211,37 +210,51 @@ func (row *labelRow) join(later labelRow) error {
 	return nil
 }
 
-// readRow copies the cells that it keeps, so that the rest of a wide row is freed. families remembers what each vendor's name reduced to.
-func (lr labelReader) readRow(r table.Row, c *columns, families map[string]string) (row labelRow, err error) {
+// A cellLabel is what a cell of the label column means.
+type cellLabel struct {
+	family, written string
+	unnamed         bool
+}
+
+func (lr labelReader) readLabel(text string) (label cellLabel, err error) {
+	label.family = table.Label(text)
+	label.unnamed = placeholder.MatchString(label.family)
+	if err := checkLabel(label.family); err != nil || lr.verbatim {
+		return label, err
+	}
+	label.written, err = familyInCell(text)
+	label.family = label.written
+	if !lr.KeepVendorNames {
+		label.family = vendorFamily(label.written)
+	}
+	return label, err
+}
+
+// readRow copies the cells that it keeps, so that the rest of a wide row is freed. labels remembers what each cell has meant.
+func (lr labelReader) readRow(r table.Row, c *columns, labels map[string]cellLabel) (row labelRow, err error) {
 	row = labelRow{line: r.Line, path: strings.Clone(cell(r, c.path)), part: partNamed(cell(r, c.split))}
 	for _, column := range append(slices.Clip(c.hashes), c.path) {
 		text := strings.Clone(cell(r, column))
 		if isHash(text) {
 			row.hashes = append(row.hashes, strings.ToLower(text))
 		}
-		if !namesNoFamily(text) {
-			row.path = cmp.Or(row.path, text)
+		if row.path == "" && (isHash(text) || !namesNoFamily(text)) {
+			row.path = text
 		}
 	}
 	if date := cell(r, c.date); date != "" {
 		row.dateCells = []table.Cell{{Line: r.Line, Text: strings.Clone(date)}}
 	}
-	text := strings.Clone(cell(r, c.label))
-	if err := checkLabel(table.Label(text)); err != nil {
-		return row, err
-	}
-	if lr.verbatim {
-		row.label = table.Label(text)
-	} else if row.label, err = familyInCell(text); err != nil {
-		return row, err
-	}
-	if !lr.verbatim && !lr.KeepVendorNames {
-		row.written = row.label
-		if _, known := families[row.written]; !known {
-			families[row.written] = vendorFamily(row.written)
+	text := cell(r, c.label)
+	label, known := labels[text]
+	if !known {
+		text = strings.Clone(text)
+		if label, err = lr.readLabel(text); err != nil {
+			return row, err
 		}
-		row.label = families[row.written]
+		labels[text] = label
 	}
+	row.label, row.written, row.unnamed = label.family, label.written, label.unnamed
 	switch verdict := cell(r, c.verdict); {
 	case benignValue.MatchString(verdict) && !benignValue.MatchString(row.label), c.blankIsBenign && text == "":
 		row.label, row.written = "benign", ""
@@ -250,7 +263,6 @@ func (lr labelReader) readRow(r table.Row, c *columns, families map[string]strin
 	case row.hashes != nil && strings.EqualFold(row.label, "unknown"): // in a feed, this is not Malkin's background class
 		row.label = ""
 	}
-	row.unnamed = placeholder.MatchString(row.label)
 	switch {
 	case row.path == "" && row.label != "":
 		return row, errors.New("it has a label but no path or hash")

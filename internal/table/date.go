@@ -77,6 +77,9 @@ var (
 )
 
 func readDate(text string) (readings, error) {
+	if date, err := time.Parse(time.DateTime, text); err == nil && date.Year() >= 1900 { // a feed has a million of these
+		return readings{dayFirst: date, monthFirst: date}, nil
+	}
 	text = strings.ToLower(strings.Trim(norm.NFKC.String(text), `'"= `))
 	if slices.Contains(noDate, Key(text)) {
 		return readings{}, nil

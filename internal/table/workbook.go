@@ -14,13 +14,18 @@ import (
 )
 
 const (
-	// maxWorkbook bounds what a workbook expands to, and the text of its sheets.
-	maxWorkbook = 128 << 20
+	// maxWorkbook bounds what a workbook expands to, and maxSheetText the text of its sheets.
+	maxWorkbook  = 128 << 20
+	maxSheetText = 48 << 20
+	// cellCost is what even an empty cell counts towards maxSheetText.
+	cellCost = 16
+	// maxTags bounds the time and memory that parsing takes. A cell has from four to eight tags.
+	maxTags = 4_000_000
 	// maxWorkbookPart bounds the parts that are parsed whole, such as the styles.
 	maxWorkbookPart = 4 << 20
 )
 
-var errLargeWorkbook = errors.New("the workbook is larger than the limit of 128 MiB of cells, or 4 MiB of styles; save its sheet as CSV")
+var errLargeWorkbook = errors.New("the workbook is larger than the limit of 128 MiB, about 500,000 cells or 4 MiB of styles; save its sheet as CSV")
 
 // Sheet is one sheet of a workbook, as CSV with a line for each row.
 type Sheet struct {
@@ -44,7 +49,7 @@ func Sheets(r *io.SectionReader) (sheets []Sheet, err error) {
 		return nil, fmt.Errorf("the workbook is damaged: %w", err)
 	}
 	defer book.Close()
-	room := maxWorkbook
+	room := maxSheetText
 	for _, name := range book.GetSheetList() {
 		text, err := sheetText(book, name, room)
 		if err != nil {
@@ -71,7 +76,36 @@ func checkWorkbookSize(r *io.SectionReader) error {
 		}
 		room -= part.UncompressedSize64
 	}
+	var tags tagCounter
+	for _, part := range parts.File {
+		if err := tags.add(part); errors.Is(err, errLargeWorkbook) {
+			return err
+		} else if err != nil {
+			return fmt.Errorf("the workbook is damaged: %w", err)
+		}
+	}
 	return nil
+}
+
+// A tagCounter fails once it has been given more than [maxTags] tags of XML.
+type tagCounter int
+
+func (n *tagCounter) add(part *zip.File) error {
+	r, err := part.Open()
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	_, err = io.Copy(n, r)
+	return err
+}
+
+func (n *tagCounter) Write(p []byte) (int, error) {
+	*n += tagCounter(bytes.Count(p, []byte("<")))
+	if *n > maxTags {
+		return 0, errLargeWorkbook
+	}
+	return len(p), nil
 }
 
 func sheetText(book *excelize.File, name string, room int) ([]byte, error) {
@@ -89,7 +123,8 @@ func sheetText(book *excelize.File, name string, room int) ([]byte, error) {
 		}
 		room--
 		for i, cell := range cells {
-			if room -= len(cell) + 1; room < 0 {
+			room -= len(cell) + cellCost
+			if room < 0 {
 				break
 			}
 			cells[i] = strings.ReplaceAll(cell, "\n", " ")
