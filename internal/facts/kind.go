@@ -59,5 +59,5 @@ func (report *Report) Describe(r *result.Result) {
 		}
 		r.CommandLine = strings.TrimSpace(target + " " + s.Arguments)
 	}
-	report.checkExtension(r)
+	checkExtension(r, report.Content())
 }

@@ -65,22 +65,45 @@ func CheckName(r *result.Result) {
 	}
 }
 
-// checkExtension warns of an extension that the content belies.
-func (report *Report) checkExtension(r *result.Result) {
-	_, extension := splitExtension(r.Name)
-	if !slices.Contains(passiveExtensions, extension) {
-		return
-	}
-	var content string
+// Content is a kind of file that a harmless name may belie. It is empty for all others.
+type Content string
+
+// The kinds of content.
+const (
+	program  Content = "a program"
+	shortcut Content = "a shortcut"
+	archive  Content = "an archive"
+)
+
+// Content returns the file's kind of content.
+func (report *Report) Content() Content {
 	switch {
 	case report.PE != nil || report.isA("application/x-elf") || report.isA("application/x-mach-binary"):
-		content = "a program"
+		return program
 	case report.Shortcut != nil:
-		content = "a shortcut"
-	case slices.Contains(viewedExtensions, extension) && slices.ContainsFunc(archiveTypes, report.isA):
-		content = "an archive"
-	default:
-		return
+		return shortcut
+	case slices.ContainsFunc(archiveTypes, report.isA):
+		return archive
 	}
-	warnOfName(r, "its name ends in %s, but it is %s", extension, content)
+	return ""
+}
+
+// checkExtension warns of an extension that the content belies.
+func checkExtension(r *result.Result, content Content) {
+	_, extension := splitExtension(r.Name)
+	belied := passiveExtensions
+	if content == archive {
+		belied = viewedExtensions
+	}
+	if content != "" && slices.Contains(belied, extension) {
+		warnOfName(r, "its name ends in %s, but it is %s", extension, content)
+	}
+}
+
+// NameWarnings returns the warnings that a file with some content would get of its name.
+func NameWarnings(name string, content Content) []string {
+	r := result.New(name, 0)
+	CheckName(r)
+	checkExtension(r, content)
+	return r.Warnings
 }

@@ -152,6 +152,7 @@ var leastRole = map[string]string{
 	"GET samples":                      "analyst",
 	"GET samples/{sha256}/explanation": "analyst",
 	"GET samples/{sha256}/similar":     "analyst",
+	"GET samples/{sha256}/sightings":   "analyst",
 	"GET samples/{sha256}/download":    "analyst",
 	"PUT samples/{sha256}/label":       "analyst",
 	"POST samples/{sha256}/release":    "analyst",

@@ -45,6 +45,8 @@ type Queue interface {
 type Samples interface {
 	Sample(ctx context.Context, sha256 string) (*store.Sample, error)
 	SampleOrMember(ctx context.Context, sha256 string) (*store.Sample, error)
+	Sightings(ctx context.Context, sha256 string, skip, limit int) (store.Sightings, error)
+	Fingerprint(ctx context.Context, sha256 string) (store.Fingerprint, error)
 	Search(ctx context.Context, q store.Query) (store.Page, error)
 	Similar(ctx context.Context, x *store.Sample) ([]store.Neighbour, error)
 	Stats(ctx context.Context, periods int, length time.Duration) (store.Stats, error)

@@ -98,6 +98,15 @@ func (s *server) samples() {
 		return reply(s.Samples.Similar(ctx, x))
 	}))
 
+	type paging struct {
+		Hash
+		Skip  int `query:"skip" minimum:"0"`
+		Limit int `query:"limit" minimum:"1" maximum:"1000" default:"100"`
+	}
+	route(s, "GET "+one+"/sightings", store.Analyst, "List the times that a sample came in, newest first", onSample(s, func(ctx context.Context, x *store.Sample, in *paging) (*body[store.Sightings], error) {
+		return reply(s.Samples.Sightings(ctx, x.SHA256, in.Skip, in.Limit))
+	}))
+
 	type downloading struct {
 		Hash
 		Form

@@ -111,6 +111,9 @@ func (s *Service) analyse(ctx context.Context, c *model.Classifier, x *store.Sam
 	err = s.source(x, data)(ctx, func(f *intake.File) error {
 		defer f.Close()
 		r := scanner.File(ctx, f)
+		if taken, ok := fingerprint(ctx, f, r.SHA256); ok {
+			found.Fingerprints = append(found.Fingerprints, taken)
+		}
 		if f.Depth == 0 {
 			found.Result = r
 		} else {

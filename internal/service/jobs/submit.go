@@ -88,6 +88,10 @@ func (s *Service) admit(ctx context.Context, x *store.Sample, staged *store.Stag
 	}
 	known, err := s.Store.Sample(ctx, x.SHA256)
 	if err == nil && known.Blob != "" && !known.NeedsAnalysis(live) {
+		// The answer is at hand, and a full disk must not keep it from a gateway.
+		if err := s.Store.Sight(ctx, x); err != nil {
+			s.Log.Warn("a sighting was not recorded", "sha256", x.SHA256, "name", x.Name, "source", x.Source, "error", err)
+		}
 		return known, nil
 	}
 	if x.Blob, err = s.Store.PutSample(ctx, staged); err != nil {

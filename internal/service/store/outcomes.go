@@ -239,6 +239,9 @@ func (tx Tx) reindex(ctx context.Context, samples ...string) error {
 		if err != nil {
 			return err
 		}
+		if err := tx.indexTree(ctx, x, t); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -140,10 +140,13 @@ func cleanHash(sha256 string) string { return strings.ToLower(clean(sha256)) }
 // clean makes text fit for PostgreSQL, which takes neither NUL nor bytes that are not UTF-8.
 func clean(text string) string { return strings.ReplaceAll(result.Escape(text), "\x00", `\x00`) }
 
-// Admit records a file whose bytes are stored under x.Blob. It reports whether the
+// Admit records a sighting of a file whose bytes are stored under x.Blob. It reports whether the
 // record now refers to that blob, and whether the file must be queued for the model.
 func (tx Tx) Admit(ctx context.Context, x *Sample, model string) (kept, queue bool, err error) {
 	if err := tx.lockHashes(ctx, x.SHA256); err != nil {
+		return false, false, err
+	}
+	if err := tx.sight(ctx, x); err != nil {
 		return false, false, err
 	}
 	err = tx.change(ctx, ErrConflict, `INSERT INTO samples (sha256, name, size, source, received, blob, state) VALUES ($1, $2, $3, $4, $5, $6, 'queued')

@@ -21,6 +21,8 @@ type Analysis struct {
 	Members []policy.File
 	// Position is where the model places the file, or its lead, among others.
 	Position []float32
+	// Fingerprints are those of the file and its members. They are not read back.
+	Fingerprints []Fingerprint
 	// Failed is set if the analysis could not be carried out.
 	Failed bool
 }
@@ -167,6 +169,9 @@ func (tx Tx) putAnalysis(ctx context.Context, model string, a Analysis, final bo
 		return err
 	}
 	if err := tx.exec(ctx, `DELETE FROM members WHERE sample = $1 AND model = $2`, sha256, model); err != nil {
+		return err
+	}
+	if err := tx.putFingerprints(ctx, a.Fingerprints); err != nil {
 		return err
 	}
 	const rowsAtOnce = 25

@@ -169,6 +169,9 @@ func (s *Store) migrate(ctx context.Context, dialect goose.Dialect) error {
 	if _, err := provider.Up(ctx); err != nil {
 		return err
 	}
+	if err := s.createTextIndex(ctx); err != nil {
+		return fmt.Errorf("making the index for searches: %w", err)
+	}
 	if err := s.upgradeSchema1(ctx); err != nil {
 		return fmt.Errorf("converting the results of schema 1: %w", err)
 	}

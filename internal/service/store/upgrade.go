@@ -55,6 +55,7 @@ func (tx Tx) upgradeSample(ctx context.Context, sha256 string) error {
 		a := r.document.scores()
 		a.Result.SHA256 = sha256
 		a.Position = unpackPosition(r.position)
+		a.Fingerprints = a.fingerprintsInFacts()
 		// None is final: schema 1 dropped some members, and let a file's name change its verdict.
 		if err := tx.putAnalysis(ctx, r.model, a, false); err != nil {
 			return err
@@ -64,6 +65,13 @@ func (tx Tx) upgradeSample(ctx context.Context, sha256 string) error {
 			return err
 		}
 		affected = append(affected, held...)
+	}
+	x, err := tx.storedSample(ctx, sha256)
+	if err != nil {
+		return err
+	}
+	if err := tx.indexName(ctx, sha256, x.Name); err != nil {
+		return err
 	}
 	if err := tx.reindex(ctx, append(affected, sha256)...); err != nil {
 		return err
