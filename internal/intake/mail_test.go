@@ -234,3 +234,34 @@ func TestZipEncodingNamesACodePage(t *testing.T) {
 		t.Errorf("the names:\n%s", describe(all))
 	}
 }
+
+func TestOutlookMessages(t *testing.T) {
+	const outer, second = "__attach_version1.0_#00000000/", "__attach_version1.0_#00000001/"
+	const inner = outer + "__substg1.0_3701000D/"
+	dir := t.TempDir()
+	for name, stream := range map[string][]byte{
+		"__substg1.0_1000001F":                 kit.Wide("The password is 4821."),
+		"__substg1.0_007D001F":                 kit.Wide(strings.Repeat("Received: by mx\n", 200) + mailTop + textPart),
+		outer + "__substg1.0_3001001F":         kit.Wide("Forwarded"),
+		inner + outer + "__substg1.0_37010102": made(t, "zip -P 4821 out.zip sub/a.exe"),
+		inner + outer + "__substg1.0_3707001F": kit.Wide("счет.zip"),
+		second + "__substg1.0_37010102":        program,
+		second + "__substg1.0_3704001E":        []byte("B.EXE\x00"),
+		second + "__substg1.0_37090102":        kit.Bytes("icon", 3512),
+	} {
+		kit.Write(stream, dir, name)
+	}
+	kit.Run(t, dir, "gsf", "--version")
+	message := kit.Run(t, dir, "sh", "-ec", "gsf createole out __* >&2; cat out")
+	var got []string
+	kit.Check(intake.Bytes("in", bytes.NewReader(message), int64(len(message)), intake.Options{})(t.Context(), func(f *intake.File) error {
+		got = append(got, fmt.Sprint(f.Name, " ", f.Status, " ", f.Package))
+		f.Close()
+		return nil
+	}))
+	slices.Sort(got)
+	want := []string{"in ok false", "in!B.EXE ok false", "in!Forwarded/счет.zip ok false", "in!Forwarded/счет.zip!sub/a.exe ok false"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
