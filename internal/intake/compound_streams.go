@@ -9,12 +9,11 @@ import (
 
 // eachStream lists a compound file that is a thing in its own right: what visit does not yield is classified with the file's own bytes.
 func (a *archive) eachStream(visit func(compoundStream) error) error {
-	a.file.Package = true
+	a.claimDocument()
 	c, err := openCompound(a.data)
 	if err != nil {
 		return err
 	}
-	a.claimAll()
 	for _, s := range c.streams {
 		if err := a.ctx.Err(); err != nil {
 			return err

@@ -43,6 +43,9 @@ func formats() []format {
 		{"office", isOfficeWithObjects, listOffice},
 		{"bup", isCompound(compoundQuarantine), listQuarantine},
 		{"compound", isCompound(compoundOther), listCompound},
+		{"rtf", isRTFWithObjects, listRTF},
+		{"onenote", isOneNoteWithFiles, listOneNote},
+		{"onenote-online", magic(oneNoteFormatAt, oneNotePackaged), nil},
 		{"cab", magic(0, cab.Magic), listCab},
 		{"vhd", magic(0, vhdMagic+"\x00"), listVHD},
 		{"iso", isDiscImage, listISO},
@@ -50,6 +53,8 @@ func formats() []format {
 		{"disk", isPartitioned, listDisk},
 		{"mail", isMail, listMail},
 		{"uuencode", isUUEncoded, listUUEncoded},
+		{"pdf", isPDFWithAttachments, listPDF},
+		{"base64", isTextWithBase64, listBase64},
 	}
 }
 
