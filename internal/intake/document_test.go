@@ -237,7 +237,6 @@ func TestBase64(t *testing.T) {
 		"for URLs":        base64.RawURLEncoding.EncodeToString(embedded),
 		"twice":           base64.StdEncoding.EncodeToString([]byte(lines)),
 		"armour":          key + "-----BEGIN CERTIFICATE-----\r\nComment: a b\r\n\r\n" + lines + "\r\n-----END CERTIFICATE-----\r\n",
-		"uuencode -m":     "begin-base64 644 a.exe\n" + lines + "\n====\n",
 		"link":            strings.Repeat(picture, 100) + `<a href='DATA:;BASE64,` + wrapped(text, 76, "\n  ") + `'>`,
 		"false picture":   `<img src="data:image/png;base64,` + text + `">`,
 		"escaped for URL": `<a href="data:application/octet-stream;base64,` + url.QueryEscape(lines) + `">`,

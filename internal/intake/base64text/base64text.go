@@ -29,7 +29,6 @@ const (
 )
 
 var (
-	armourMarks = []string{"-----BEGIN ", "begin-base64 "}
 	// armourLines is the rest of the opening line, and any header fields after it.
 	armourLines = regexp.MustCompile(`^[^\r\n]*\s+(?:[\w-]+: [^\r\n]*\s+)*`)
 	isDigit     = func() (set [256]bool) {
@@ -108,12 +107,4 @@ func indexLink(p []byte) int {
 	}
 }
 
-func indexArmour(p []byte) int {
-	first := -1
-	for _, mark := range armourMarks {
-		if i := bytes.Index(p, []byte(mark)); i >= 0 && (first < 0 || i < first) {
-			first = i
-		}
-	}
-	return first
-}
+func indexArmour(p []byte) int { return bytes.Index(p, []byte("-----BEGIN ")) }
