@@ -80,8 +80,10 @@ func (d *digits) other() (digit byte) {
 		d.lineStart = true
 		d.ended = d.isLink && !d.quoted && length == 1 && !startsWithLineOfDigits(ahead[1:])
 	case b == ' ', b == '\t':
-		endsLine := bytes.IndexAny(bytes.TrimLeft(ahead, " \t"), "\r\n") == 0
+		rest := bytes.TrimLeft(ahead, " \t")
+		endsLine := bytes.IndexAny(rest, "\r\n") == 0
 		d.ended = !d.quoted && !d.lineStart && !endsLine
+		length = max(len(ahead)-len(rest), length)
 	default:
 		d.ended = true
 	}

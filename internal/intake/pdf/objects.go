@@ -11,7 +11,7 @@ const (
 	windowSize = 256 << 10
 	// maxObjectSize bounds an object without its stream, and an object stream when decoded.
 	maxObjectSize = 32 << 20
-	maxObjects    = 2_000_000
+	maxObjects    = 1_000_000
 	// maxFilters bounds the decoders that one stream has open.
 	maxFilters = 8
 )
