@@ -122,7 +122,7 @@ func (report *Report) findOverlay(r *io.SectionReader, f *pe.File) {
 	for _, payload := range payloads {
 		if bytes.Contains(start, []byte(payload[0])) {
 			report.Wrapper = true
-			report.warnf("it is %s: the verdict is on the wrapper, and what it carries was not unpacked", payload[1])
+			report.warnf("it is %s: its own bytes say little of what it carries", payload[1])
 			return
 		}
 	}
