@@ -27,7 +27,10 @@ type Series struct {
 // The area inside a chart's axes, in a view box of 420 by 260.
 const chartLeft, chartWidth, chartBottom, chartHeight = 44.0, 364.0, 200.0, 190.0
 
-// Mark is a tick's label or a bar.
+// maxDots is the most points of a line that are each marked.
+const maxDots = 20
+
+// Mark is a tick's label, a bar or a dot.
 type Mark struct {
 	X, Y, Width, Height float64
 	Text                string
@@ -37,7 +40,9 @@ type Mark struct {
 // Drawing is a chart in the coordinates of its view box.
 type Drawing struct {
 	XTicks, YTicks, Bars []Mark
-	Lines                []string
+	// Dots marks the points of the lines that have few. A line of one point would not show otherwise.
+	Dots  []Mark
+	Lines []string
 }
 
 // Draw lays the chart out.
@@ -82,7 +87,11 @@ func (c Chart) Draw() (d Drawing) {
 		var points strings.Builder
 		for i, v := range s.Y {
 			if c.Categories == nil {
-				fmt.Fprintf(&points, "%.1f,%.1f ", chartLeft+s.X[i]/right*chartWidth, y(v))
+				x := chartLeft + s.X[i]/right*chartWidth
+				fmt.Fprintf(&points, "%.1f,%.1f ", x, y(v))
+				if len(s.Y) <= maxDots {
+					d.Dots = append(d.Dots, Mark{X: x, Y: y(v), Text: fmt.Sprintf("%s: %.3g at %.3g", s.Name, v, s.X[i]), Series: n})
+				}
 				continue
 			}
 			width := min(0.8*slot/float64(len(c.Series)), 40)

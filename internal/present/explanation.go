@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/malkin-project/malkin/internal/explain"
+	"github.com/malkin-project/malkin/internal/safetext"
 	"github.com/malkin-project/malkin/internal/view"
 	"github.com/malkin-project/malkin/result"
 )
@@ -48,7 +49,7 @@ func Explanation(e *explain.Explanation) (d Document) {
 	sharedTables(&d, e)
 	t = d.table("Regions", "offset", "length", "section", "weight", "view", "holds")
 	for _, r := range e.Regions {
-		holds := []rune(strings.Join(slices.Concat(r.Imports, r.Strings), " "))
+		holds := []rune(strings.Join(append(slices.Clone(r.Imports), defanged(r.Strings)...), " "))
 		t.row(fmt.Sprintf("%#x", r.Offset), r.Length, r.Section, fmt.Sprintf("%.2f", r.Weight), r.View, string(holds[:min(len(holds), 50)]))
 	}
 	t = d.table("Header fields", "field", "offset", "weight", "value")
@@ -61,6 +62,14 @@ func Explanation(e *explain.Explanation) (d Document) {
 	return d
 }
 
+func defanged(texts []string) []string {
+	safe := make([]string, len(texts))
+	for i, text := range texts {
+		safe[i] = safetext.Defang(text)
+	}
+	return safe
+}
+
 // sharedTables lays out the known samples that an explanation cites, and what the file shares with them.
 func sharedTables(d *Document, e *explain.Explanation) {
 	const maxStrings = 12
@@ -70,7 +79,7 @@ func sharedTables(d *Document, e *explain.Explanation) {
 	}
 	t = d.table("Shared strings", "offset", "distinctive", "with", "text")
 	for _, s := range e.SharedStrings[:min(len(e.SharedStrings), maxStrings)] {
-		t.row(fmt.Sprintf("%#x", s.Offset), fmt.Sprintf("%.2f", s.Distinctiveness), citations(s.Samples), fmt.Sprintf("%.60s", s.Text))
+		t.row(fmt.Sprintf("%#x", s.Offset), fmt.Sprintf("%.2f", s.Distinctiveness), citations(s.Samples), fmt.Sprintf("%.60s", safetext.Defang(s.Text)))
 	}
 	t = d.table("Shared ranges", "offset", "length", "section", "tokens", "distinctive", "with")
 	for _, r := range e.SharedRanges {
@@ -120,67 +129,16 @@ func (s Shown) Others() []Picture {
 	}
 	return []Picture{
 		{"head", dataURL(s.Images.Gray(view.Head))}, {"pairs", dataURL(s.Images.Gray(view.Pairs))},
-		{"pairs that count", dataURL(overlay(s.Images.Gray(view.Pairs), s.PairsHeat))},
+		{noteEmpty("pairs that count", s.PairsHeat), dataURL(overlay(s.Images.Gray(view.Pairs), s.PairsHeat))},
 	}
 }
 
 // Grid returns every branch's map at every stage.
 func (s Shown) Grid() (pictures []Picture) {
 	for _, h := range s.Heat {
-		pictures = append(pictures, Picture{fmt.Sprintf("%s, stage %d", h.Branch, h.Stage), dataURL(overlay(s.Images.Gray(view.Plot), h.Values))})
+		pictures = append(pictures, Picture{heatTitle(h), dataURL(overlay(s.Images.Gray(view.Plot), h.Values))})
 	}
 	return pictures
-}
-
-// band places a range of the file on the plot.
-func (s Shown) band(offset, length int64, text string) Mark {
-	scale := view.PlotSide / float64(s.Layout.Rows*int64(s.Layout.Width))
-	top := min(float64(offset)*scale, view.PlotSide)
-	return Mark{Y: top, Height: max(1.5, min(float64(length)*scale, view.PlotSide-top)), Text: text}
-}
-
-// spaced blanks the labels that would overlap the one above.
-func spaced(marks []Mark) []Mark {
-	slices.SortStableFunc(marks, func(a, b Mark) int { return cmp.Compare(a.Y, b.Y) })
-	for i, last := 0, -99.0; i < len(marks); i++ {
-		if marks[i].Y-last < 8 {
-			marks[i].Text = ""
-		} else {
-			last = marks[i].Y
-		}
-	}
-	return marks
-}
-
-// Sections returns the sections' places on the plot.
-func (s Shown) Sections() (marks []Mark) {
-	if s.Facts == nil {
-		return nil
-	}
-	for _, section := range append(slices.Clip(s.Facts.Sections), orZero(s.Facts.Overlay)) {
-		if m := s.band(section.Offset, section.Size, section.Name); m.Height >= 3 && m.Y < view.PlotSide {
-			marks = append(marks, m)
-		}
-	}
-	return spaced(marks)
-}
-
-// Bands returns the regions' places on the plot.
-func (s Shown) Bands() (marks []Mark) {
-	for i, r := range s.Regions {
-		marks = append(marks, s.band(r.Offset, r.Length, fmt.Sprint(i+1)))
-	}
-	return spaced(marks)
-}
-
-// EntropyLine returns the points of the entropy curve, 0 to 8 bits across 64 units, down the plot.
-func (s Shown) EntropyLine() string {
-	points := "0,0 "
-	for i, e := range s.Entropy {
-		n := float64(len(s.Entropy))
-		points += fmt.Sprintf("%.1f,%.1f %.1f,%.1f ", 8*e, float64(i)*view.PlotSide/n, 8*e, float64(i+1)*view.PlotSide/n)
-	}
-	return points + "0,224"
 }
 
 // CheckText words the check.

@@ -56,6 +56,8 @@ type Page struct {
 	Title    string
 	Charts   []Chart
 	Document Document
+	// Terms explains the words that the report uses.
+	Terms []Term
 }
 
 // Write writes the page.
@@ -87,5 +89,6 @@ func EvaluationPage(r *evaluate.Report) Page {
 			p.Charts = append(p.Charts, Chart{Title: n.Name + ": " + what, XLabel: "epoch", Top: float64(j), Series: series})
 		}
 	}
+	p.Terms = termsIn(p, evaluationTerms)
 	return p
 }

@@ -10,6 +10,7 @@ import (
 	"image/draw"
 	"image/png"
 	"io"
+	"slices"
 
 	"golang.org/x/image/font"
 	"golang.org/x/image/font/basicfont"
@@ -34,6 +35,34 @@ func overlay(grey *image.Gray, heat []float32) image.Image {
 		out.Pix[4*i+3] = 255
 	}
 	return out
+}
+
+// heatKey shows the colours of heat, from none to the most, over mid grey.
+func heatKey() image.Image {
+	const steps = 64
+	grey := image.NewGray(image.Rect(0, 0, steps, 1))
+	heat := make([]float32, steps)
+	for i := range heat {
+		grey.Pix[i] = 128
+		heat[i] = float32(i) / (steps - 1)
+	}
+	return overlay(grey, heat)
+}
+
+func isEmpty(heat []float32) bool {
+	return !slices.ContainsFunc(heat, func(h float32) bool { return h > 0 })
+}
+
+// noteEmpty adds to a map's title that the map has no heat, if so.
+func noteEmpty(title string, heat []float32) string {
+	if isEmpty(heat) {
+		return title + " (empty)"
+	}
+	return title
+}
+
+func heatTitle(h explain.Heat) string {
+	return noteEmpty(fmt.Sprintf("%s, stage %d", h.Branch, h.Stage), h.Values)
 }
 
 func dataURL(img image.Image) template.URL {
@@ -66,7 +95,7 @@ func HeatGrid(w io.Writer, all []*explain.Explanation) error {
 		plot := e.Images.Gray(view.Plot)
 		place(row, 0, e.Path+": "+e.Class, plot)
 		for i, h := range e.Heat {
-			place(row+i/explain.Stages, h.Stage, fmt.Sprintf("%s, stage %d", h.Branch, h.Stage), overlay(plot, h.Values))
+			place(row+i/explain.Stages, h.Stage, heatTitle(h), overlay(plot, h.Values))
 		}
 		row += gridRows(e)
 	}
