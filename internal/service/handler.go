@@ -45,6 +45,7 @@ func (c *Config) handler(s *jobs.Service) http.Handler {
 		ModelWork: s,
 		Audit:     s.Store.Audit,
 		Explain:   s.Explain,
+		Tokens:    s.Store,
 		Sessions:  s.Store,
 		Log:       c.Log,
 	})

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"time"
 
 	"github.com/malkin-project/malkin/internal/service/store"
 )
@@ -40,13 +39,7 @@ func (s *server) administration() {
 		return nil, s.Tokens.Revoke(ctx, actor(ctx), in.Name)
 	})
 
-	route(s, "GET /api/v1/audit", store.Admin, "Read the audit log, newest first", func(ctx context.Context, in *struct {
-		Before time.Time `query:"before" doc:"The at of the last event of the page before"`
-		Limit  int       `query:"limit" minimum:"1" maximum:"1000" default:"100"`
-	}) (*body[[]store.Event], error) {
-		if in.Before.IsZero() {
-			in.Before = time.Now().Add(time.Hour) // other machines' clocks may be ahead
-		}
-		return reply(s.Audit(ctx, "", in.Before, in.Limit))
+	route(s, "GET /api/v1/audit", store.Admin, "Read the audit log, newest first", func(ctx context.Context, q *store.AuditQuery) (*body[[]store.Event], error) {
+		return reply(s.Audit(ctx, *q))
 	})
 }

@@ -78,7 +78,7 @@ type Models interface {
 // ModelWork makes new models, and changes which one is live.
 type ModelWork interface {
 	Promote(ctx context.Context, actor, id, replacing string) error
-	RollBack(ctx context.Context, actor string) error
+	RollBack(ctx context.Context, actor, target string) error
 	Retrain(ctx context.Context, actor string) error
 }
 
@@ -91,4 +91,4 @@ type Tokens interface {
 }
 
 // Audit reads the audit log.
-type Audit func(ctx context.Context, prefix string, before time.Time, limit int) ([]store.Event, error)
+type Audit func(ctx context.Context, q store.AuditQuery) ([]store.Event, error)

@@ -44,8 +44,10 @@ func (s *server) models() {
 	route(s, "POST /api/v1/models/{id}/promote", store.Admin, "Make a model live", func(ctx context.Context, in *named) (*body[store.Model], error) {
 		return live(ctx, s.ModelWork.Promote(ctx, actor(ctx), in.ID, ""))
 	})
-	route(s, "POST /api/v1/models/rollback", store.Admin, "Return to the model that was live before", func(ctx context.Context, _ *nothing) (*body[store.Model], error) {
-		return live(ctx, s.ModelWork.RollBack(ctx, actor(ctx)))
+	route(s, "POST /api/v1/models/rollback", store.Admin, "Return to the model that was live before", func(ctx context.Context, in *struct {
+		To string `query:"to" doc:"The model to return to. With it, a request that is sent twice goes back only once."`
+	}) (*body[store.Model], error) {
+		return live(ctx, s.ModelWork.RollBack(ctx, actor(ctx), in.To))
 	})
 	route(s, "POST /api/v1/models/retrain", store.Admin, "Queue fine-tuning on the analysts' labels", func(ctx context.Context, _ *nothing) (*nothing, error) {
 		return nil, s.ModelWork.Retrain(ctx, actor(ctx))

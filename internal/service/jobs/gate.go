@@ -94,7 +94,7 @@ func compare(old *model.Model, before, after []evaluate.Outcome) (state string, 
 		}
 		line := fmt.Sprintf("%s: %d of %d, was %d.", what, is, n, was)
 		if was-is > max(grace, int(tolerance*float64(n))) {
-			state, report = store.Rejected, append(report, "REGRESSION. "+line)
+			state, report = store.Rejected, append(report, store.RegressionMark+line)
 		} else if always && n > 0 {
 			report = append(report, line)
 		}

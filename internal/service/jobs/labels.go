@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
-	"time"
 
 	"github.com/malkin-project/malkin/internal/dataset"
 	"github.com/malkin-project/malkin/internal/durable"
@@ -48,11 +47,11 @@ func (s *Service) exportLabels(ctx context.Context, m *model.Model, table string
 			break
 		}
 	}
-	labelled, err := s.Store.Audit(ctx, "label", time.Now(), 1)
+	labelled, err := s.Store.Audit(ctx, store.AuditQuery{Event: "label", Limit: 1})
 	if err != nil {
 		return false, err
 	}
-	added, err := s.Store.Audit(ctx, "model-add", time.Now(), 1)
+	added, err := s.Store.Audit(ctx, store.AuditQuery{Event: "model-add", Limit: 1})
 	if err != nil {
 		return false, err
 	}

@@ -52,9 +52,9 @@ func (s *Service) Promote(ctx context.Context, actor, id, replacing string) erro
 }
 
 // RollBack returns to the model that was live before.
-func (s *Service) RollBack(ctx context.Context, actor string) error {
+func (s *Service) RollBack(ctx context.Context, actor, target string) error {
 	defer s.forgetLive()
-	return s.Store.RollBack(ctx, actor)
+	return s.Store.RollBack(ctx, actor, target)
 }
 
 func (s *Service) live(ctx context.Context) (c *model.Classifier, release func(), err error) {

@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"math"
+	"regexp"
 	"time"
 )
 
@@ -13,6 +15,11 @@ type Event struct {
 	Subject string    `json:"subject"`
 	Detail  string    `json:"detail,omitempty"`
 }
+
+var hashPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+// OnFile reports whether the event's subject is a file's hash.
+func (e Event) OnFile() bool { return hashPattern.MatchString(e.Subject) }
 
 func (tx Tx) audit(ctx context.Context, e Event) error {
 	return tx.exec(ctx, `INSERT INTO audit (at, actor, event, subject, detail) VALUES ($1, $2, $3, $4, $5)`,
@@ -34,10 +41,25 @@ func (s *Store) decide(ctx context.Context, e Event, ifNone error, query string,
 	})
 }
 
-// Audit returns the latest events before a time, newest first. With a prefix, it returns only the events whose names have it.
-func (s *Store) Audit(ctx context.Context, prefix string, before time.Time, limit int) ([]Event, error) {
-	return list(ctx, s, func(e *Event) []any {
+// AuditQuery picks events of the audit log.
+type AuditQuery struct {
+	Actor   string    `query:"actor" doc:"Who did it"`
+	Event   string    `query:"event" doc:"The start of the event's name, such as model or label"`
+	Subject string    `query:"subject" doc:"The start of the hash, model or token that it was done to"`
+	Before  time.Time `query:"before" doc:"The at of the last event of the page before"`
+	Limit   int       `query:"limit" minimum:"1" maximum:"1000" default:"100"`
+}
+
+// Audit returns the latest events that a query picks, newest first.
+func (s *Store) Audit(ctx context.Context, q AuditQuery) ([]Event, error) {
+	before := int64(math.MaxInt64)
+	if !q.Before.IsZero() {
+		before = q.Before.UnixMicro()
+	}
+	fields := func(e *Event) []any {
 		return []any{instant{&e.At, time.Microsecond}, &e.Actor, &e.Event, &e.Subject, &e.Detail}
-	},
-		`SELECT at, actor, event, subject, detail FROM audit WHERE at < $1 AND event LIKE $2 ORDER BY at DESC LIMIT $3`, before.UnixMicro(), prefix+"%", limit)
+	}
+	return list(ctx, s, fields, `SELECT at, actor, event, subject, detail FROM audit
+		WHERE at < $1 AND ($2 = '' OR actor = $2) AND substr(event, 1, length($3)) = $3 AND substr(subject, 1, length($4)) = $4
+		ORDER BY at DESC LIMIT $5`, before, clean(q.Actor), clean(q.Event), clean(q.Subject), q.Limit)
 }

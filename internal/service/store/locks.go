@@ -53,3 +53,11 @@ func (tx Tx) lockSamples(ctx context.Context, samples []string) error {
 	}
 	return tx.exec(ctx, `SELECT 1 FROM samples WHERE sha256 = ANY($1) ORDER BY sha256 FOR NO KEY UPDATE`, samples)
 }
+
+// lockTable keeps other transactions from changing a small table until this one ends. They may still read it.
+func (tx Tx) lockTable(ctx context.Context, table string) error {
+	if !tx.postgres {
+		return nil
+	}
+	return tx.exec(ctx, `LOCK TABLE `+table+` IN SHARE ROW EXCLUSIVE MODE`)
+}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 )
 
@@ -29,6 +30,25 @@ type Model struct {
 	// Report says where the model came from, and what the regression gate found.
 	Report []string `json:"report"`
 }
+
+// RegressionMark starts each line of a report in which the gate found a model worse than the live one.
+const RegressionMark = "REGRESSION. "
+
+// Regressions returns what the gate found the model to do worse.
+func (m Model) Regressions() (found []string) {
+	for _, line := range m.Report {
+		if text, marked := strings.CutPrefix(line, RegressionMark); marked {
+			found = append(found, text)
+		}
+	}
+	return found
+}
+
+// FailedGate reports whether the gate rejected the model, even if it has been live since.
+func (m Model) FailedGate() bool { return m.State == Rejected || len(m.Regressions()) > 0 }
+
+// ErrLiveAlready is a change to the model that is live. It is an [ErrConflict].
+var ErrLiveAlready = fmt.Errorf("%w: that model is live already", ErrConflict)
 
 const selectModels = `SELECT id, state, created, previous, classes, report FROM models `
 
@@ -107,7 +127,7 @@ func (s *Store) OpenModel(ctx context.Context, id string) (*io.SectionReader, io
 func (s *Store) Promote(ctx context.Context, actor, id, replacing string) error {
 	return s.switchTo(ctx, Event{Actor: actor, Event: "model-promote"}, func(live, _ string) (string, error) {
 		if live == id {
-			return "", fmt.Errorf("%w: that model is live already", ErrConflict)
+			return "", ErrLiveAlready
 		} else if replacing != "" && replacing != live {
 			return "", fmt.Errorf("%w: the live model has changed", ErrConflict)
 		}
@@ -115,11 +135,17 @@ func (s *Store) Promote(ctx context.Context, actor, id, replacing string) error 
 	}, true)
 }
 
-// RollBack returns to the model that was live before this one.
-func (s *Store) RollBack(ctx context.Context, actor string) error {
-	return s.switchTo(ctx, Event{Actor: actor, Event: "model-rollback"}, func(_, previous string) (string, error) {
-		if previous == "" {
+// RollBack returns to the model that was live before this one. Given a target, it fails with ErrConflict unless that is the one,
+// so that a request which is sent twice goes back one step.
+func (s *Store) RollBack(ctx context.Context, actor, target string) error {
+	return s.switchTo(ctx, Event{Actor: actor, Event: "model-rollback"}, func(live, previous string) (string, error) {
+		switch {
+		case target != "" && target == live:
+			return "", ErrLiveAlready
+		case previous == "":
 			return "", fmt.Errorf("%w: no model was live before this one", ErrConflict)
+		case target != "" && target != previous:
+			return "", fmt.Errorf("%w: the live model is %s, and a rollback from it leads to %s, not to %s", ErrConflict, live, previous, target)
 		}
 		return previous, nil
 	}, false)
@@ -127,6 +153,9 @@ func (s *Store) RollBack(ctx context.Context, actor string) error {
 
 func (s *Store) switchTo(ctx context.Context, e Event, pick func(live, previous string) (string, error), forward bool) error {
 	return s.Tx(ctx, func(tx Tx) error {
+		if err := tx.lockTable(ctx, "models"); err != nil {
+			return err
+		}
 		var live, previous string
 		err := tx.QueryRowContext(ctx, `UPDATE models SET state = 'retired' WHERE state = 'live' RETURNING id, previous`).Scan(&live, &previous)
 		if err != nil && !errors.Is(err, sql.ErrNoRows) {

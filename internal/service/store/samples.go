@@ -171,7 +171,7 @@ func (tx Tx) Admit(ctx context.Context, x *Sample, model string) (kept, queue bo
 	if !known.NeedsAnalysis(model) {
 		return kept, false, nil
 	}
-	if err := tx.exec(ctx, `UPDATE samples SET state = 'queued' WHERE sha256 = $1`, x.SHA256); err != nil {
+	if err := tx.exec(ctx, `UPDATE samples SET state = 'queued', requeued = $2 WHERE sha256 = $1`, x.SHA256, time.Now().UnixMilli()); err != nil {
 		return false, false, err
 	}
 	return kept, true, tx.reindex(ctx, x.SHA256)

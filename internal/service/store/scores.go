@@ -91,15 +91,23 @@ func (tx Tx) Finish(ctx context.Context, model string, a Analysis) error {
 	if a.Failed {
 		state = Failed
 	}
+	waited, err := tx.currentWait(ctx, sha256)
+	if err != nil {
+		return err
+	}
+	now := time.Now().UnixMilli()
 	err = tx.change(ctx, ErrConflict, `UPDATE samples SET state = $2, model = $3, analysed = $4 WHERE sha256 = $1 AND state = 'queued'`,
-		sha256, state, model, time.Now().UnixMilli())
+		sha256, state, model, now)
 	if err != nil {
 		return err
 	}
 	if err := tx.putAnalysis(ctx, model, a, complete); err != nil {
 		return err
 	}
-	return tx.reindex(ctx, affected...)
+	if err := tx.reindex(ctx, affected...); err != nil {
+		return err
+	}
+	return tx.addToHistory(ctx, sha256, waited, now)
 }
 
 // Action returns a sample's action, as of this transaction.

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // Query picks samples. Its zero value lists them all, newest first.
@@ -215,71 +214,4 @@ func distance(a, b []float32) float64 {
 		sum += difference * difference
 	}
 	return math.Sqrt(sum)
-}
-
-// Count is how many samples have some name.
-type Count struct {
-	Name    string `json:"name"`
-	Samples int    `json:"samples"`
-}
-
-// Period is what happened in one hour or day.
-type Period struct {
-	Start    time.Time `json:"start"`
-	Analysed int       `json:"analysed"`
-	Unknown  int       `json:"unknown"`
-	// Queued is the depth of the queue at the period's end.
-	Queued int `json:"queued"`
-}
-
-// Stats is what the dashboard shows.
-type Stats struct {
-	Queued      int      `json:"queued"`
-	ToReview    int      `json:"to_review"`
-	Quarantined int      `json:"quarantined"`
-	Verdicts    []Count  `json:"verdicts"`
-	Periods     []Period `json:"periods"`
-}
-
-// Depth returns the number of queued samples.
-func (s *Store) Depth(ctx context.Context) (int, error) { return s.count(ctx, `s.state = 'queued'`) }
-
-func (s *Store) count(ctx context.Context, condition string) (int, error) {
-	return one(ctx, s, "count", itself[int], `SELECT count(*) FROM samples s WHERE `+condition)
-}
-
-// Stats sums up the last n periods of some length.
-func (s *Store) Stats(ctx context.Context, n int, length time.Duration) (stats Stats, err error) {
-	for to, condition := range map[*int]string{&stats.Queued: `s.state = 'queued'`, &stats.ToReview: toReview, &stats.Quarantined: `s.action = 'quarantine'`} {
-		if *to, err = s.count(ctx, condition); err != nil {
-			return stats, err
-		}
-	}
-	start := time.Now().Truncate(length).Add(-time.Duration(n-1) * length).UTC()
-	stats.Verdicts, err = list(ctx, s, func(c *Count) []any { return []any{&c.Name, &c.Samples} },
-		`SELECT verdict, count(*) FROM samples WHERE analysed >= $1 GROUP BY verdict ORDER BY 2 DESC, 1 LIMIT 20`, start.UnixMilli())
-	if err != nil {
-		return stats, err
-	}
-	type flow struct {
-		in, out, samples int
-		state, verdict   string
-	}
-	flows, err := list(ctx, s, func(f *flow) []any { return []any{&f.in, &f.out, &f.state, &f.verdict, &f.samples} },
-		`SELECT (received + $2 - $1) / $2 - 1, (analysed + $2 - $1) / $2 - 1, state, verdict, count(*) FROM samples
-		WHERE analysed >= $1 OR state = 'queued' GROUP BY 1, 2, 3, 4`, start.UnixMilli(), length.Milliseconds())
-	for i := range n {
-		p := Period{Start: start.Add(time.Duration(i) * length)}
-		for _, f := range flows {
-			if f.in <= i && (f.state == Queued || f.out > i) {
-				p.Queued += f.samples
-			} else if f.out == i && f.state != Queued {
-				if p.Analysed += f.samples; f.verdict == "unknown" {
-					p.Unknown += f.samples
-				}
-			}
-		}
-		stats.Periods = append(stats.Periods, p)
-	}
-	return stats, err
 }

@@ -56,12 +56,27 @@ func (s *Store) FirstToken(ctx context.Context, secret string) (made string, err
 
 // NewToken makes a token, which cannot be seen again.
 func (s *Store) NewToken(ctx context.Context, actor string, c Caller) (secret string, err error) {
-	if !validName.MatchString(c.Name) || !slices.Contains(roles, c.Role) {
-		return "", fmt.Errorf("%w: a token needs a name of visible characters, and one of the roles %v", ErrInvalid, roles)
+	if !slices.Contains(roles, c.Role) {
+		return "", fmt.Errorf("%w: a token needs one of the roles %v", ErrInvalid, roles)
 	}
 	secret = "mk_" + rand.Text()
-	return secret, s.decide(ctx, Event{Actor: actor, Event: "token-create", Subject: c.Name, Detail: string(c.Role)}, fmt.Errorf("%w: a token has that name", ErrConflict),
-		`INSERT INTO tokens (name, hash, role) VALUES ($1, $2, $3) ON CONFLICT (name) DO NOTHING`, c.Name, hashed(secret), string(c.Role))
+	return secret, s.Tx(ctx, func(tx Tx) error {
+		if err := tx.lockTable(ctx, "tokens"); err != nil {
+			return err
+		}
+		holders, err := list(ctx, tx, itself[string], `SELECT name FROM tokens`)
+		if err != nil {
+			return err
+		}
+		if err := checkNewName(c, holders); err != nil {
+			return err
+		}
+		err = tx.exec(ctx, `INSERT INTO tokens (name, hash, role) VALUES ($1, $2, $3)`, c.Name, hashed(secret), string(c.Role))
+		if err != nil {
+			return err
+		}
+		return tx.audit(ctx, Event{Actor: actor, Event: "token-create", Subject: c.Name, Detail: string(c.Role)})
+	})
 }
 
 // Revoke deletes a token, which also ends its sessions.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/malkin-project/malkin/internal/service/store"
 )
@@ -12,7 +11,7 @@ import (
 func (s *site) modelPages() {
 	s.handle("GET /models", store.Analyst, func(v *visit) error {
 		models, err := s.Models.Models(v.r.Context())
-		events, auditErr := s.Audit(v.r.Context(), "model-", time.Now().Add(time.Hour), 15)
+		events, auditErr := s.Audit(v.r.Context(), store.AuditQuery{Event: "model-", Limit: 15})
 		if err = cmp.Or(err, auditErr); err != nil {
 			return err
 		}
@@ -29,8 +28,7 @@ func (s *site) modelPages() {
 		}{models, events, training})
 	})
 	s.handle("POST /models/retrain", store.Admin, func(v *visit) error { return v.then("/models", s.ModelWork.Retrain(v.r.Context(), v.Name)) })
-	s.handle("POST /models/rollback", store.Admin, func(v *visit) error { return v.then("/models", s.ModelWork.RollBack(v.r.Context(), v.Name)) })
-	s.handle("POST /models/promote", store.Admin, func(v *visit) error {
-		return v.then("/models", s.ModelWork.Promote(v.r.Context(), v.Name, v.field("id"), ""))
-	})
+	s.handle("POST /models/rollback", store.Admin, s.rollBack)
+	s.handle("GET /models/promote", store.Admin, s.confirmPromotion)
+	s.handle("POST /models/promote", store.Admin, s.promote)
 }

@@ -40,6 +40,7 @@ type Backend struct {
 	Analyst   api.Analyst
 	Models    api.Models
 	ModelWork api.ModelWork
+	Tokens    api.Tokens
 	Audit     api.Audit
 	Explain   api.Explain
 	Sessions  Sessions
@@ -85,6 +86,8 @@ func Mount(mux *http.ServeMux, backend Backend) {
 	s.listPages()
 	s.samplePages()
 	s.modelPages()
+	s.tokenPages()
+	s.handle("GET /audit", store.Admin, s.auditLog)
 	s.handle("GET /dashboard", store.Analyst, s.dashboard)
 }
 
