@@ -15,11 +15,9 @@ const (
 // countSlots is how many rows share a count on PostgreSQL, where all who add to one row must commit in turn.
 const countSlots = 8
 
-// queuedSince is when a sample last joined the queue.
-const queuedSince = `CASE WHEN requeued > 0 THEN requeued ELSE received END`
-
 // A wait is a sample's stay in the queue.
 type wait struct {
+	// since is 0 for a sample that is scored again without having waited.
 	since int64
 	// first is set if the sample has never been analysed.
 	first bool
@@ -27,7 +25,7 @@ type wait struct {
 
 func (tx Tx) currentWait(ctx context.Context, sha256 string) (wait, error) {
 	fields := func(w *wait) []any { return []any{&w.since, &w.first} }
-	return one(ctx, tx, "sample", fields, `SELECT `+queuedSince+`, analysed = 0 FROM samples WHERE sha256 = $1`, sha256)
+	return one(ctx, tx, "sample", fields, `SELECT CASE WHEN analysed = 0 THEN received ELSE requeued END, analysed = 0 FROM samples WHERE sha256 = $1`, sha256)
 }
 
 // addToHistory counts a wait that has just ended and, after a sample's first, its verdict.
@@ -49,7 +47,7 @@ func (tx Tx) addToHistory(ctx context.Context, sha256 string, w wait, now int64)
 		}
 	}
 	joined := w.since / Hour.Milliseconds()
-	if joined >= hour {
+	if w.since == 0 || joined >= hour {
 		return nil
 	}
 	return tx.exec(ctx, `INSERT INTO waits (left_hour, joined_hour, samples) VALUES ($1, $2, 1)

@@ -96,7 +96,7 @@ func (tx Tx) Finish(ctx context.Context, model string, a Analysis) error {
 		return err
 	}
 	now := time.Now().UnixMilli()
-	err = tx.change(ctx, ErrConflict, `UPDATE samples SET state = $2, model = $3, analysed = $4 WHERE sha256 = $1 AND state = 'queued'`,
+	err = tx.change(ctx, ErrConflict, `UPDATE samples SET state = $2, model = $3, analysed = $4, requeued = 0 WHERE sha256 = $1 AND state = 'queued'`,
 		sha256, state, model, now)
 	if err != nil {
 		return err

@@ -101,7 +101,8 @@ func (tx Tx) countWaits(ctx context.Context, stats *Stats, span, first int64) er
 	if err != nil {
 		return err
 	}
-	waiting, err := list(ctx, tx, fields, `SELECT (`+queuedSince+`) / $1, 0, count(*) FROM samples WHERE state = 'queued' GROUP BY 1`, span)
+	waiting, err := list(ctx, tx, fields, `SELECT CASE WHEN requeued > 0 THEN requeued ELSE received END / $1, 0, count(*)
+		FROM samples WHERE state = 'queued' GROUP BY 1`, span)
 	if err != nil {
 		return err
 	}

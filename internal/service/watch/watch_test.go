@@ -181,7 +181,7 @@ func TestAReleaseDuringARemovalLeavesTheFile(t *testing.T) {
 	r.label("bad", "Alpha")
 	r.Records = &meddler{Records: r.store, afterCheck: func() { r.release("bad") }}
 	r.expect(contents{"file": "bad"})
-	if events := kit.Must(r.store.Audit(t.Context(), "remove", time.Now(), 1)); len(events) > 0 {
+	if events := kit.Must(r.store.Audit(t.Context(), store.AuditQuery{Event: "remove", Limit: 1})); len(events) > 0 {
 		t.Errorf("%+v", events)
 	}
 }

@@ -28,7 +28,7 @@ INSERT INTO waits
     WHERE analysed / 3600000 > received / 3600000 AND (SELECT count(*) FROM results r WHERE r.sha256 = s.sha256) = 1
     GROUP BY 1, 2;
 
--- When an analysed sample last joined the queue again, or 0.
+-- When an analysed sample joined the queue again, while it is there. Otherwise 0.
 ALTER TABLE samples ADD COLUMN requeued BIGINT NOT NULL DEFAULT 0;
 UPDATE samples SET requeued = (SELECT max(analysed) FROM samples) WHERE state = 'queued' AND analysed > 0;
 DROP INDEX samples_queued;
