@@ -153,26 +153,21 @@ func shownAction(state string, o policy.Outcome) (action result.Action, reason s
 // present asks policy about a tree, and writes the answer into its sample.
 func (tx Tx) present(ctx context.Context, t *tree, x *Sample) error {
 	outcomes, undecided := t.outcomes()
-	x.Outcome = outcomes[t.last()]
-	x.Action, x.ActionReason = shownAction(x.State, x.Outcome)
+	h := t.headline(outcomes, undecided)
 	if x.Result == nil {
-		x.MemberCount = 0
+		h.apply(x)
 		return nil
 	}
 	members := t.files[:t.last()]
 	shown := make([]int, len(members))
 	for i := range members {
 		shown[i] = i
-		if i == 0 || members[i-1].Depth <= members[i].Depth {
-			x.Leaves++
-		}
 	}
-	lead := slices.IndexFunc(members, func(f policy.File) bool { return f.Result == undecided.Lead })
 	slices.SortStableFunc(shown, func(a, b int) int {
 		switch {
-		case a == lead:
+		case a == h.Lead:
 			return -1
-		case b == lead:
+		case b == h.Lead:
 			return 1
 		case outcomes[a].MorePressing(outcomes[b]):
 			return -1
@@ -189,10 +184,7 @@ func (tx Tx) present(ctx context.Context, t *tree, x *Sample) error {
 		outcomes[i].Apply(members[i].Result)
 		x.Members = append(x.Members, members[i].Result)
 	}
-	x.leader = undecided.Lead
-	undecided.Apply(x.Result)
-	x.Result.Action = x.Action
-	x.Result.ActionReason = x.ActionReason
+	h.apply(x)
 	return nil
 }
 
@@ -238,6 +230,11 @@ func (tx Tx) reindex(ctx context.Context, samples ...string) error {
 		}
 		if err != nil {
 			return err
+		}
+		if x.MemberCount > 0 {
+			if err := tx.putHeadline(ctx, sha256, t.headline(outcomes, undecided)); err != nil {
+				return err
+			}
 		}
 		if err := tx.indexTree(ctx, x, t); err != nil {
 			return err

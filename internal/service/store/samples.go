@@ -28,7 +28,7 @@ type Sample struct {
 	// Action is given for a queued sample only if no score could change it.
 	Action       result.Action    `json:"action,omitempty" enum:"pass,review,quarantine"`
 	ActionReason string           `json:"action_reason,omitempty"`
-	Members      []*result.Result `json:"members,omitempty" doc:"Up to 1,000 of the files inside, the most pressing first"`
+	Members      []*result.Result `json:"members,omitempty" doc:"Up to 1,000 of the files inside, the most pressing first. A list of samples leaves them out."`
 	MemberCount  int              `json:"member_count,omitempty" doc:"How many files are inside, at any depth"`
 	Source       string           `json:"source"`
 	Received     time.Time        `json:"received"`
@@ -92,7 +92,7 @@ func (tx Tx) storedSample(ctx context.Context, sha256 string) (*Sample, error) {
 	return &x, err
 }
 
-// samples returns the samples that the rest of a query picks, with their outcomes.
+// samples returns the samples that the rest of a query picks, with their outcomes and without their members.
 func (s *Store) samples(ctx context.Context, rest string, args ...any) (all []Sample, err error) {
 	err = s.snapshot(ctx, func(tx Tx) error {
 		all, err = list(ctx, tx, sampleFields, selectSamples+rest, args...)
@@ -100,11 +100,7 @@ func (s *Store) samples(ctx context.Context, rest string, args ...any) (all []Sa
 			return err
 		}
 		for i := range all {
-			t, err := tx.loadTree(ctx, &all[i])
-			if err != nil {
-				return err
-			}
-			if err := tx.present(ctx, t, &all[i]); err != nil {
+			if err := tx.presentBriefly(ctx, &all[i]); err != nil {
 				return err
 			}
 		}

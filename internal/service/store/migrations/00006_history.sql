@@ -1,4 +1,5 @@
 -- The dashboard's history is counted as it happens, so that nothing later rewrites it.
+-- The rest keeps counts and lists quick.
 
 -- +goose Up
 -- How many samples got each verdict at their first analysis, by hour and by day.
@@ -36,3 +37,13 @@ CREATE INDEX samples_queued ON samples (received, requeued) WHERE state = 'queue
 
 -- It is narrow, so that counting a million samples by their action is quick.
 CREATE INDEX samples_by_action ON samples (action, label);
+CREATE INDEX samples_by_action_and_time ON samples (action, received, sha256);
+CREATE INDEX samples_by_verdict ON samples (lower(verdict), received, sha256);
+CREATE INDEX samples_labelled ON samples (received, sha256) WHERE label <> '';
+CREATE INDEX audit_by_event ON audit (event, at);
+
+-- What policy says of an archive, which outcomes.go keeps true.
+CREATE TABLE headlines (
+    sha256   TEXT PRIMARY KEY,
+    document TEXT NOT NULL
+);
