@@ -63,7 +63,7 @@ func (ix *Index) Changed(c Change) *Index {
 	added := distinct(c.Add)
 	replaced := identify(samplesOf(added))
 	var entries []Entry
-	for _, entry := range ix.entries() {
+	for _, entry := range ix.Entries() {
 		if c.Keep != nil {
 			entry.Class = c.Keep(entry.Sample)
 		}
@@ -111,8 +111,8 @@ func (ix *Index) prepare() {
 	}
 }
 
-// entries returns the samples with the tokens that were kept of them.
-func (ix *Index) entries() []Entry {
+// Entries returns the samples with the tokens that were kept of them.
+func (ix *Index) Entries() []Entry {
 	entries := make([]Entry, len(ix.Samples))
 	for i, sample := range ix.Samples {
 		entries[i] = Entry{Sample: sample, Tokens: new(tokens.Tokens)}

@@ -19,6 +19,8 @@ type Classifier struct {
 	// Panels follows [Model.Ensembles].
 	Panels []*Panel
 	judges []func(Evidence) Score
+	// untaughtJudges are those of the model without its lessons, if it has any.
+	untaughtJudges []func(Evidence) Score
 	// strictness multiplies distances. At 0 it leaves them as they were fitted.
 	strictness float64
 }
@@ -36,6 +38,11 @@ func (m *Model) Open(device engine.Device) (*Classifier, error) {
 			return nil, fmt.Errorf("model %s: %w", m.Name, err)
 		}
 		c.Panels, c.judges = append(c.Panels, p), append(c.judges, e.Judge())
+	}
+	if m.untaught != nil {
+		for _, e := range m.untaught.Ensembles() {
+			c.untaughtJudges = append(c.untaughtJudges, e.Judge())
+		}
 	}
 	return c, nil
 }
@@ -143,6 +150,9 @@ func (c *Classifier) judge(ensemble int, views []*view.Views) ([]Score, error) {
 	for i, v := range views {
 		scores[i] = c.judges[ensemble](evidence[i])
 		c.complete(&scores[i], v, nil)
+		if c.untaught != nil {
+			scores[i].Untaught = c.withoutLessons(ensemble, evidence[i], v)
+		}
 	}
 	return scores, nil
 }

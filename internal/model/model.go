@@ -34,6 +34,8 @@ type Model struct {
 	Parts map[uint64]provenance.Parts `json:"-"`
 
 	digest string
+	// untaught is the model that [Model.WithLessons] made this one from.
+	untaught *Model
 }
 
 // Role is what it means for a class to win.

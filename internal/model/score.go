@@ -28,6 +28,8 @@ type Score struct {
 	Known bool
 	// Loosened is set where only a lowered strictness lets the distance pass.
 	Loosened bool
+	// Untaught is the score without the model's lessons, if it has any.
+	Untaught *Score
 }
 
 // Confidence is the calibrated probability of the best class.

@@ -39,15 +39,7 @@ type Taught struct {
 
 // Teach returns a model that has forgotten some classes, and then learnt some examples. No network is trained.
 func (m *Model) Teach(examples []Example, forget []string) (*Model, Taught, error) {
-	t := teaching{old: m, classes: slices.Clone(m.Classes), dropped: map[int]bool{}, byName: map[string]int{}}
-	for class, c := range m.Classes {
-		t.byName[strings.ToLower(c.Name)] = class
-	}
-	t.report = Taught{NewClasses: []string{}, Forgotten: []string{}}
-	t.known = m.Index
-	if t.known == nil {
-		t.known = index.New(len(m.Classes))
-	}
+	t := m.newTeaching()
 	for _, name := range forget {
 		class := t.find(name)
 		if class < 0 && !slices.ContainsFunc(t.report.Forgotten, func(gone string) bool { return strings.EqualFold(gone, name) }) {
@@ -57,9 +49,11 @@ func (m *Model) Teach(examples []Example, forget []string) (*Model, Taught, erro
 			t.drop(class)
 		}
 	}
-	if err := t.label(examples); err != nil {
+	left, err := t.label(examples)
+	if err != nil {
 		return nil, Taught{}, err
 	}
+	t.dropEmptied(left)
 	taught, err := t.apply()
 	return taught, t.report, err
 }
@@ -73,6 +67,21 @@ type teaching struct {
 	byName  map[string]int
 	entries []index.Entry
 	report  Taught
+	// withdrawn holds the digests of samples to remove, of those that were given as views.
+	withdrawn map[uint64]bool
+}
+
+func (m *Model) newTeaching() *teaching {
+	t := &teaching{old: m, classes: slices.Clone(m.Classes), dropped: map[int]bool{}, byName: map[string]int{}}
+	for class, c := range m.Classes {
+		t.byName[strings.ToLower(c.Name)] = class
+	}
+	t.report = Taught{NewClasses: []string{}, Forgotten: []string{}}
+	t.known = m.Index
+	if t.known == nil {
+		t.known = index.New(len(m.Classes))
+	}
+	return t
 }
 
 func (t *teaching) drop(class int) {
@@ -109,15 +118,15 @@ func (t *teaching) classFor(label string) int {
 	return class
 }
 
-// label gives each example its class, and counts what changes.
-func (t *teaching) label(examples []Example) error {
+// label gives each example its class, and counts what changes. It returns how many samples each old class has left.
+func (t *teaching) label(examples []Example) ([]int, error) {
 	counts := t.known.Counts()
 	given := map[index.Sample]string{}
 	for _, example := range examples {
 		entry := example.Entry
 		if earlier, ok := given[entry.Sample]; ok {
 			if t.find(earlier) != t.classFor(example.Label) {
-				return fmt.Errorf("one sample is given as both %s and %s; malkin data lists such conflicts", earlier, example.Label)
+				return nil, fmt.Errorf("one sample is given as both %s and %s; malkin data lists such conflicts", earlier, example.Label)
 			}
 			continue
 		}
@@ -143,8 +152,7 @@ func (t *teaching) label(examples []Example) error {
 		}
 	}
 	KnownThreats().Apply(t.classes[len(t.old.Classes):])
-	t.dropEmptied(counts)
-	return nil
+	return counts, nil
 }
 
 // dropEmptied forgets the families that corrections have left with no sample.
@@ -198,7 +206,12 @@ func (t *teaching) apply() (*Model, error) {
 		t.entries[i].Class = renumbered[entry.Class]
 		m.Parts[entry.Digest] = m.Parts[entry.Digest].With(provenance.Train)
 	}
-	keep := func(s index.Sample) int { return renumbered[s.Class] }
+	keep := func(s index.Sample) int {
+		if t.withdrawn[s.Digest] && !s.HasSHA256() {
+			return -1
+		}
+		return renumbered[s.Class]
+	}
 	m.Index = t.known.Changed(index.Change{Classes: len(m.Classes), Keep: keep, Add: t.entries})
 	if m.Fusion == nil {
 		m.Fusion = new(DefaultFusion)

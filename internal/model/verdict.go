@@ -44,6 +44,14 @@ func round(v float64) float64 { return math.Round(v*1e6) / 1e6 }
 
 // Describe puts a score into a result.
 func (m *Model) Describe(r *result.Result, s *Score) {
+	if s.Untaught != nil {
+		m.describeWithLessons(r, s)
+		return
+	}
+	m.describe(r, s)
+}
+
+func (m *Model) describe(r *result.Result, s *Score) {
 	f := &result.Family{
 		Best: m.Classes[s.Best].Name, Confidence: round(s.Confidence()), Distance: round(s.Distance),
 		Probabilities: m.topProbabilities(s), Model: m.ID(),

@@ -22,8 +22,8 @@ type Scanner struct {
 	Facts bool
 	// Allowed holds the hashes that always pass.
 	Allowed AllowList
-	// Observe, if set, sees the score behind each verdict.
-	Observe func(*result.Result, *model.Score)
+	// Observe, if set, sees the score and the views behind each verdict. The views then have tokens, whatever the model reads.
+	Observe func(*result.Result, *model.Score, *view.Views)
 	// Annotate, if set, may add to each classified file's result while its bytes are at hand.
 	Annotate func(context.Context, *intake.File, *result.Result)
 }
@@ -185,7 +185,7 @@ func (s *Scanner) score(files ...*examined) {
 			file.Family.Withhold("it is a " + file.wrapper + " container, so the verdicts are on its members")
 		}
 		if s.Observe != nil {
-			s.Observe(file.Result, &scores[i])
+			s.Observe(file.Result, &scores[i], views[i])
 		}
 	}
 }
@@ -195,7 +195,7 @@ func readsTokens(m *model.Model) bool { return m.Index != nil }
 
 // readViews returns the views that the model reads, and writes the file's bytes to tee.
 func (s *Scanner) readViews(data *io.SectionReader, tee io.Writer) (*view.Views, error) {
-	if readsTokens(s.Classifier.Model) {
+	if readsTokens(s.Classifier.Model) || s.Observe != nil {
 		return view.RenderWithTokens(data, data.Size(), s.Classifier.Width, tee)
 	}
 	return view.Render(data, data.Size(), s.Classifier.Width, tee)

@@ -95,7 +95,7 @@ func onServers(t *testing.T) store.Config {
 
 func configure(st store.Config) service.Config {
 	return service.Config{
-		Store: st, Jobs: jobs.Config{Workers: 4, MaxUpload: 1 << 20, MaxQueue: 100_000},
+		Store: st, Jobs: jobs.Config{Workers: 4, MaxUpload: 1 << 20, MaxQueue: 100_000, LessonPause: time.Hour},
 		Listen: "127.0.0.1:0", UploadTime: time.Minute, Token: token, Settle: 200 * time.Millisecond,
 	}
 }

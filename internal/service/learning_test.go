@@ -28,15 +28,64 @@ func (c *client) teach(family, label string, n int) {
 func (c *client) retrain() store.Model {
 	c.t.Helper()
 	c.expect(http.StatusAccepted, "POST models/retrain", nil)
-	var last store.Event
-	eventually(c.t, "retraining ended", func() bool {
-		last = fetch[[]store.Event](c, "GET audit?limit=1", nil)[0]
-		return last.Subject == "ended"
-	})
-	if strings.HasPrefix(last.Detail, "failed") {
-		c.t.Fatal(last.Detail)
+	if last := c.retrained(); last.State != store.Done {
+		c.t.Fatal(last.Outcome)
 	}
 	return fetch[[]store.Model](c, "GET models", nil)[0]
+}
+
+// retrained waits for the run that is under way.
+func (c *client) retrained() (last store.Retraining) {
+	c.t.Helper()
+	eventually(c.t, "retraining ended", func() bool {
+		last = fetch[store.Retraining](c, "GET models/retrain", nil)
+		return last.State != store.Running
+	})
+	return last
+}
+
+func TestRetrainPressedTwiceRunsOnceAndSaysWhyItFailed(t *testing.T) {
+	onEach(t, func(t *testing.T, st store.Config) {
+		c := start(t, st)
+		c.teach("Gamma", "Gamma", 1)
+		c.stop()
+		c = start(t, st, func(c *service.Config) { c.Jobs.Workers = 0 })
+		c.expect(http.StatusAccepted, "POST models/retrain", nil)
+		c.expect(http.StatusAccepted, "POST models/retrain", nil)
+		if n := count(t, openDatabase(t, st), `river_job WHERE kind = 'retrain'`); n != 1 {
+			t.Errorf("%d runs are queued", n)
+		}
+		c.label(sample("Gamma", 0), "unknown")
+		start(t, st)
+		if last := c.retrained(); last.State != store.Failed || !strings.Contains(last.Outcome, "nothing to learn from") {
+			t.Errorf("%+v", last)
+		}
+	})
+}
+
+func TestRetrainingLearnsACorrectionOfAFamilyOfThree(t *testing.T) {
+	_, data := trained()
+	file, _ := variant("quick", func(m *model.Model) {
+		m.Quarantine = nil
+		m.Full.Members[0].Settings["epochs"] = "2"
+	})
+	c := start(t, store.Config{Dir: t.TempDir()}, func(c *service.Config) {
+		c.ModelFile = file
+		c.Jobs.TrainingData = []string{data}
+	})
+	for _, label := range []string{"like-sde", "like-sed"} {
+		c.teach("Gamma", label, 3)
+		m := c.retrain()
+		if m.State != store.Live || !slices.Equal(m.Classes, []string{"Alpha", "Beta", "benign", label}) {
+			t.Fatalf("%+v", m)
+		}
+		if got := c.analyse("again", sample("Gamma", 0)).Family.Verdict; got != label {
+			t.Errorf("the verdict is %s, want %s", got, label)
+		}
+		if label == "like-sed" && !strings.Contains(strings.Join(m.Report, " "), "could not be tested on like-sde") {
+			t.Errorf("the report is %q", m.Report)
+		}
+	}
 }
 
 func TestAModelThatPassesTheGateGoesLiveAndCanBeRolledBack(t *testing.T) {

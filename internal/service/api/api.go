@@ -34,6 +34,8 @@ func Mount(mux *http.ServeMux, backend Backend) {
 	s.samples()
 	s.administration()
 	s.models()
+	s.groups()
+	s.learning()
 	// A sample has the fields of a result only once it is analysed.
 	config.Components.Schemas.Map()["Sample"].Required = []string{"sha256", "name", "size", "state", "source", "received"}
 

@@ -24,6 +24,9 @@ type Backend struct {
 	Tokens    Tokens
 	Audit     Audit
 	Explain   Explain
+	Similar   Similar
+	Groups    Groups
+	Learning  Learning
 
 	// AddModel stores a model's file, if it can be run, and returns the model's identity.
 	AddModel func(ctx context.Context, actor string, file io.Reader) (id string, err error)
@@ -48,7 +51,6 @@ type Samples interface {
 	Sightings(ctx context.Context, sha256 string, skip, limit int) (store.Sightings, error)
 	Fingerprint(ctx context.Context, sha256 string) (store.Fingerprint, error)
 	Search(ctx context.Context, q store.Query) (store.Page, error)
-	Similar(ctx context.Context, x *store.Sample) ([]store.Neighbour, error)
 	Stats(ctx context.Context, periods int, length time.Duration) (store.Stats, error)
 }
 

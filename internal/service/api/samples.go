@@ -94,8 +94,8 @@ func (s *server) samples() {
 		return reply(&e.Explanation, nil)
 	}))
 
-	route(s, "GET "+one+"/similar", store.Analyst, "List the most similar known samples", onSample(s, func(ctx context.Context, x *store.Sample, _ *Hash) (*body[[]store.Neighbour], error) {
-		return reply(s.Samples.Similar(ctx, x))
+	route(s, "GET "+one+"/similar", store.Analyst, "List the most similar samples, stored or of the training data", onSample(s, func(ctx context.Context, x *store.Sample, _ *Hash) (*body[[]store.Neighbour], error) {
+		return reply(s.Similar(ctx, x))
 	}))
 
 	type paging struct {

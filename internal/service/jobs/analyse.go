@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -8,11 +9,13 @@ import (
 
 	"github.com/riverqueue/river"
 
+	"github.com/malkin-project/malkin/internal/hunt/cluster"
 	"github.com/malkin-project/malkin/internal/intake"
 	"github.com/malkin-project/malkin/internal/model"
 	"github.com/malkin-project/malkin/internal/policy"
 	"github.com/malkin-project/malkin/internal/scan"
 	"github.com/malkin-project/malkin/internal/service/store"
+	"github.com/malkin-project/malkin/internal/view"
 	"github.com/malkin-project/malkin/result"
 )
 
@@ -48,16 +51,20 @@ func (w *analyser) Work(ctx context.Context, job *river.Job[analyseArgs]) error 
 	if err != nil || x.State != store.Queued {
 		return err
 	}
-	c, release, err := s.live(ctx)
+	live, err := s.liveVersion(ctx)
+	if err != nil {
+		return err
+	}
+	c, release, err := s.open(ctx, live)
 	if err != nil {
 		return err
 	}
 	defer release()
-	found, err := s.Store.FinalAnalysis(ctx, x.SHA256, c.ID())
+	found, err := s.earlierAnalysis(ctx, x.SHA256, live)
 	if errors.Is(err, store.ErrNotFound) {
 		working, cancel := context.WithDeadline(ctx, began.Add(w.Timeout(job)*2/3))
 		defer cancel()
-		found, err = s.guardAgainstCrashes(working, job.JobRow, x, func() (store.Analysis, error) { return s.analyse(working, c, x) })
+		found, err = s.guardAgainstCrashes(working, job.JobRow, x, func() (store.Analysis, error) { return s.analyse(working, c, x, s.Settings.Annotate) })
 		if errors.Is(err, errNotItsTurn) {
 			return river.JobSnooze(turnPause)
 		}
@@ -73,7 +80,11 @@ func (w *analyser) Work(ctx context.Context, job *river.Job[analyseArgs]) error 
 			_, err = s.queue.Insert(ctx, analyseArgs{x.SHA256, true}, &river.InsertOpts{Queue: slowQueue})
 			return err
 		}
+		found.Profile.Revision = live.revision
 		err = s.record(ctx, c.ID(), found)
+	}
+	if now, err := s.liveVersion(ctx); err != nil || now != live {
+		s.scoredLate.Store(true)
 	}
 	if err != nil {
 		s.Log.Warn("a sample will be tried again", "sha256", x.SHA256, "error", err)
@@ -81,6 +92,19 @@ func (w *analyser) Work(ctx context.Context, job *river.Job[analyseArgs]) error 
 	}
 	s.Metrics.analysis.Observe(time.Since(began).Seconds())
 	return nil
+}
+
+// earlierAnalysis returns what the live model made of a sample before, unless there are lessons, which may change that.
+func (s *Service) earlierAnalysis(ctx context.Context, sha256 string, live version) (store.Analysis, error) {
+	found, err := s.Store.FinalAnalysis(ctx, sha256, live.model)
+	if err != nil {
+		return found, err
+	}
+	taught, err := s.Store.HasLessons(ctx)
+	if err == nil && taught {
+		return store.Analysis{}, store.ErrNotFound
+	}
+	return found, err
 }
 
 func failure(x *store.Sample, status result.Status, cause error) store.Analysis {
@@ -94,8 +118,10 @@ func (s *Service) source(x *store.Sample, data *io.SectionReader) intake.Source 
 	return intake.Bytes(x.Name, data, data.Size(), s.Settings.Intake)
 }
 
+type annotator = func(context.Context, *intake.File, *result.Result)
+
 // analyse scores a sample and every file inside it. It decides nothing.
-func (s *Service) analyse(ctx context.Context, c *model.Classifier, x *store.Sample) (found store.Analysis, err error) {
+func (s *Service) analyse(ctx context.Context, c *model.Classifier, x *store.Sample, annotate annotator) (found store.Analysis, err error) {
 	data, closer, err := s.Store.OpenBlob(ctx, x.Blob)
 	if errors.Is(err, store.ErrNotFound) {
 		return failure(x, result.Unreadable, err), nil
@@ -104,10 +130,15 @@ func (s *Service) analyse(ctx context.Context, c *model.Classifier, x *store.Sam
 	}
 	defer closer.Close()
 	positions := map[*result.Result][]float32{}
-	notePosition := func(r *result.Result, score *model.Score) {
+	profiles := map[*result.Result]*cluster.Profile{}
+	observe := func(r *result.Result, score *model.Score, v *view.Views) {
 		positions[r] = score.By.Position(score.Embedding)
+		profiles[r] = cluster.NewProfile(v.SHA256, v.Tokens)
+		if c.OwesToLessons(score) {
+			found.Profile.ByLessons = true
+		}
 	}
-	scanner := scan.Scanner{Classifier: c, Facts: s.Settings.Facts, Annotate: s.Settings.Annotate, Observe: notePosition}
+	scanner := scan.Scanner{Classifier: c, Facts: s.Settings.Facts, Annotate: annotate, Observe: observe}
 	err = s.source(x, data)(ctx, func(f *intake.File) error {
 		defer f.Close()
 		r := scanner.File(ctx, f)
@@ -128,9 +159,12 @@ func (s *Service) analyse(ctx context.Context, c *model.Classifier, x *store.Sam
 		return failure(x, result.Unreadable, errors.New("its stored bytes are damaged; send it again")), nil
 	}
 	found.Result.SHA256 = x.SHA256
-	found.Position = positions[found.Result]
-	if lead := policy.Decide(found.Files())[len(found.Members)].Lead; lead != nil {
-		found.Position = positions[lead]
+	lead := cmp.Or(policy.Decide(found.Files())[len(found.Members)].Lead, found.Result)
+	found.Position = positions[lead]
+	if profile := profiles[lead]; profile != nil {
+		found.Profile.File = lead.SHA256
+		found.Profile.Data = profile.Encode()
+		found.Profile.Keys = profile.Keys()
 	}
 	return found, nil
 }
@@ -143,10 +177,13 @@ func (s *Service) record(ctx context.Context, modelID string, found store.Analys
 		if err := tx.Finish(ctx, modelID, found); err != nil {
 			return err
 		}
-		if s.Settings.Webhook != "" {
-			if _, err := s.queue.InsertTx(ctx, tx.Tx, webhookArgs{sha256}, nil); err != nil {
+		if found.Profile.Data != nil {
+			if err := tx.PutProfile(ctx, sha256, found.Profile); err != nil {
 				return err
 			}
+		}
+		if err := s.announce(ctx, tx, sha256); err != nil {
+			return err
 		}
 		action, err = tx.Action(ctx, sha256)
 		return err
@@ -160,4 +197,13 @@ func (s *Service) record(ctx context.Context, modelID string, found store.Analys
 	s.Metrics.results.WithLabelValues(string(found.Result.Status), string(action)).Inc()
 	s.Log.Info("analysed", "sha256", sha256, "status", found.Result.Status, "action", action, "model", modelID)
 	return nil
+}
+
+// announce queues the webhook for a sample's result, if there is one.
+func (s *Service) announce(ctx context.Context, tx store.Tx, sha256 string) error {
+	if s.Settings.Webhook == "" {
+		return nil
+	}
+	_, err := s.queue.InsertTx(ctx, tx.Tx, webhookArgs{SHA256: sha256}, nil)
+	return err
 }

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -46,6 +47,8 @@ type Config struct {
 
 	// Lease is how long a job must go without a heartbeat to be taken from its worker. At 0 it is 30 seconds.
 	Lease time.Duration
+	// LessonPause is the time between looks for new labels, and for samples to score again. At 0 it is a second.
+	LessonPause time.Duration
 }
 
 // Service is one process's handle on the triage service.
@@ -60,6 +63,8 @@ type Service struct {
 	waiters waiters
 	depth   depth
 	running runningJobs
+	// scoredLate is set when a sample was scored by a version that is no longer live.
+	scoredLate atomic.Bool
 	// suspectsTurn is held by an analysis that may be the one that kills workers.
 	suspectsTurn sync.Mutex
 	// stopChores ends the heartbeat and the housekeeping.
@@ -119,7 +124,7 @@ func (s *Service) schedule() (periodic []*river.PeriodicJob) {
 		every(min(time.Hour, s.Settings.Retention), expireArgs{}, true)
 	}
 	if s.Settings.RetrainEvery > 0 {
-		every(s.Settings.RetrainEvery, retrainArgs{Actor: "schedule"}, false)
+		every(s.Settings.RetrainEvery, retrainArgs{Actor: scheduleActor}, false)
 	}
 	return periodic
 }
@@ -149,6 +154,9 @@ func (s *Service) Start(ctx context.Context) error {
 	if s.Settings.Workers > 0 {
 		beat := cmp.Or(s.Settings.Lease, defaultLease) / beatsPerLease
 		chores.Go(func() { s.repeat(ctx, "the heartbeat", beat, (&rescuer{s: s}).beatAndRescue) })
+		pause := cmp.Or(s.Settings.LessonPause, defaultLessonPause)
+		chores.Go(func() { s.repeat(ctx, "teaching", pause, (&teacher{s: s}).step) })
+		chores.Go(func() { s.repeat(ctx, "scoring again", pause, (&rescorer{s: s}).step) })
 	}
 	return nil
 }

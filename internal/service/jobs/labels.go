@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
+	"strings"
 
 	"github.com/malkin-project/malkin/internal/dataset"
 	"github.com/malkin-project/malkin/internal/durable"
@@ -16,45 +17,73 @@ import (
 	"github.com/malkin-project/malkin/result"
 )
 
-// exportLabels writes the labelled samples as inert views beside a table of
-// their labels, and reports whether anything was labelled after the last retraining.
-func (s *Service) exportLabels(ctx context.Context, m *model.Model, table string) (news bool, err error) {
+// unteachable is why nothing can be learnt from a label.
+type unteachable string
+
+func (u unteachable) Error() string { return string(u) }
+
+var errQueued = errors.New("the sample is queued")
+
+// withStoredFile calls use with the file that speaks for a sample, or for a member of one.
+func (s *Service) withStoredFile(ctx context.Context, x *store.Sample, use func(*intake.File) error) (err error) {
+	if x.Result == nil {
+		return errQueued
+	}
+	if x.Blob == "" {
+		if x.Blob, err = s.Store.BlobHolding(ctx, x.SHA256); err != nil {
+			return err
+		}
+	}
+	return s.withLead(ctx, x, use)
+}
+
+// labelledViews reads the file that a label means.
+func (s *Service) labelledViews(ctx context.Context, m *model.Model, l store.Lesson) (v *view.Views, err error) {
+	x, err := s.Store.SampleOrMember(ctx, l.SHA256)
+	switch {
+	case err != nil:
+	case x.Result == nil:
+		return nil, errQueued
+	case l.Label != result.Benign && model.RoleByName(l.Label) != model.Family:
+		return nil, unteachable("the label counts as a family here, and as harmless in a model; use benign")
+	case x.Leaves > 1:
+		return nil, unteachable("a label on an archive of several files does not say which one it means")
+	case x.Leader().Status != result.OK || x.Leader().Family == nil:
+		return nil, unteachable("the file could not be classified")
+	default:
+		err = s.withStoredFile(ctx, x, func(f *intake.File) (err error) {
+			v, err = view.Read(f.Reader(ctx), f.Size, m.Width, nil)
+			return err
+		})
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, unteachable("the file's bytes are no longer stored")
+	}
+	return v, err
+}
+
+// exportLabels writes the labelled files as inert views beside a table of their labels. It returns their digests by label.
+func (s *Service) exportLabels(ctx context.Context, m *model.Model, table string) (digests map[string][]uint64, err error) {
+	labels, err := s.Store.StandingLabels(ctx)
+	if err != nil {
+		return nil, err
+	}
+	digests = map[string][]uint64{}
 	rows := [][]string{{"path", "label"}}
-	for q := (store.Query{Labelled: true, Limit: 500}); ; {
-		page, err := s.Store.Search(ctx, q)
+	for _, l := range labels {
+		v, err := s.labelledViews(ctx, m, l)
+		if _, skip := errors.AsType[unteachable](err); skip || errors.Is(err, errQueued) {
+			continue
+		}
 		if err != nil {
-			return false, err
+			return nil, err
 		}
-		for _, x := range page.Samples {
-			// A label on an archive of several files does not say which one it means.
-			if x.Label == result.Unknown || x.Result == nil || x.Leader().Status != result.OK || x.Leaves > 1 {
-				continue
-			}
-			err := s.withLead(ctx, &x, func(f *intake.File) error {
-				v, err := view.Read(f.Reader(ctx), f.Size, m.Width, nil)
-				if err != nil {
-					return err
-				}
-				return dataset.EncodeViews(v).Write(filepath.Dir(table), x.SHA256)
-			})
-			if err == nil {
-				rows = append(rows, []string{view.Plot.FileName(x.SHA256), x.Label})
-			} else if !errors.Is(err, store.ErrNotFound) {
-				return false, err
-			}
+		if err := dataset.EncodeViews(v).Write(filepath.Dir(table), l.SHA256); err != nil {
+			return nil, err
 		}
-		if q.Cursor = page.Next; q.Cursor == "" {
-			break
-		}
+		rows = append(rows, []string{view.Plot.FileName(l.SHA256), l.Label})
+		class := strings.ToLower(l.Label)
+		digests[class] = append(digests[class], v.Digest())
 	}
-	labelled, err := s.Store.Audit(ctx, store.AuditQuery{Event: "label", Limit: 1})
-	if err != nil {
-		return false, err
-	}
-	added, err := s.Store.Audit(ctx, store.AuditQuery{Event: "model-add", Limit: 1})
-	if err != nil {
-		return false, err
-	}
-	news = len(rows) > 1 && (len(added) == 0 || labelled[0].At.After(added[0].At))
-	return news, durable.Write(table, func(w io.Writer) error { return csv.NewWriter(w).WriteAll(rows) })
+	return digests, durable.Write(table, func(w io.Writer) error { return csv.NewWriter(w).WriteAll(rows) })
 }

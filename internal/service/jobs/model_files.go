@@ -64,7 +64,11 @@ func (s *Service) Install(ctx context.Context, named []byte, fallback func() []b
 			return err
 		}
 	}
-	c, release, err := s.live(ctx)
+	live, err := s.liveVersion(ctx)
+	if err != nil {
+		return err
+	}
+	c, release, err := s.open(ctx, live)
 	if err != nil {
 		return err
 	}

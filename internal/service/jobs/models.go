@@ -11,11 +11,17 @@ import (
 // models keeps classifiers ready, and knows which one is live.
 type models struct {
 	liveMu  sync.Mutex
-	liveID  string
+	live    version
 	checked time.Time
 
 	mu   sync.Mutex
-	open map[string]*openModel
+	open map[version]*openModel
+}
+
+// A version is a model with the lessons of some revision, or with none at revision 0.
+type version struct {
+	model    string
+	revision int64
 }
 
 type openModel struct {
@@ -24,19 +30,29 @@ type openModel struct {
 	used       time.Time
 }
 
-// liveID returns the live model, as it was at most a quarter of a second ago. That is how soon other processes follow a promotion.
-func (s *Service) liveID(ctx context.Context) (string, error) {
+// liveVersion returns what is live, as it was at most a quarter of a second ago. That is how soon other processes follow a change.
+func (s *Service) liveVersion(ctx context.Context) (version, error) {
 	m := &s.models
 	m.liveMu.Lock()
 	defer m.liveMu.Unlock()
 	if time.Since(m.checked) > time.Second/4 {
 		live, err := s.Store.LiveModel(ctx)
 		if err != nil {
-			return "", err
+			return version{}, err
 		}
-		m.liveID, m.checked = live.ID, time.Now()
+		learning, err := s.Store.Learning(ctx)
+		if err != nil {
+			return version{}, err
+		}
+		m.live = version{live.ID, learning.Revision}
+		m.checked = time.Now()
 	}
-	return m.liveID, nil
+	return m.live, nil
+}
+
+func (s *Service) liveID(ctx context.Context) (string, error) {
+	live, err := s.liveVersion(ctx)
+	return live.model, err
 }
 
 func (s *Service) forgetLive() {
@@ -57,20 +73,25 @@ func (s *Service) RollBack(ctx context.Context, actor, target string) error {
 	return s.Store.RollBack(ctx, actor, target)
 }
 
-func (s *Service) live(ctx context.Context) (c *model.Classifier, release func(), err error) {
-	id, err := s.liveID(ctx)
+// classifier lends out a model, with the lessons if it is the live one.
+func (s *Service) classifier(ctx context.Context, id string) (c *model.Classifier, release func(), err error) {
+	live, err := s.liveVersion(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	return s.classifier(ctx, id)
+	if live.model == id {
+		return s.open(ctx, live)
+	}
+	return s.open(ctx, version{model: id})
 }
 
-// classifier lends out a model. Asking for one closes those that no one has used for a minute.
-func (s *Service) classifier(ctx context.Context, id string) (c *model.Classifier, release func(), err error) {
+// open lends out a version. Asking for one closes those with older lessons, and those that no one has used for a minute.
+func (s *Service) open(ctx context.Context, id version) (c *model.Classifier, release func(), err error) {
 	m := &s.models
 	m.mu.Lock()
 	for other, o := range m.open {
-		if other != id && o.users == 0 && time.Since(o.used) > time.Minute {
+		outdated := other.revision > 0 && other.revision < id.revision
+		if other != id && o.users == 0 && (outdated || time.Since(o.used) > time.Minute) {
 			if c, err := o.classifier(); err == nil {
 				c.Close()
 			}
@@ -78,7 +99,7 @@ func (s *Service) classifier(ctx context.Context, id string) (c *model.Classifie
 		}
 	}
 	if m.open == nil {
-		m.open = map[string]*openModel{}
+		m.open = map[version]*openModel{}
 	}
 	if m.open[id] == nil {
 		m.open[id] = &openModel{classifier: sync.OnceValues(func() (*model.Classifier, error) { return s.load(context.WithoutCancel(ctx), id) })}
@@ -99,15 +120,22 @@ func (s *Service) classifier(ctx context.Context, id string) (c *model.Classifie
 	return c, release, err
 }
 
-func (s *Service) load(ctx context.Context, id string) (*model.Classifier, error) {
+func (s *Service) load(ctx context.Context, v version) (*model.Classifier, error) {
+	m, err := s.readModel(ctx, v.model)
+	if err == nil && v.revision > 0 {
+		m, err = s.withLessons(ctx, m)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return m.Open(s.Settings.Device)
+}
+
+func (s *Service) readModel(ctx context.Context, id string) (*model.Model, error) {
 	data, closer, err := s.Store.OpenModel(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	defer closer.Close()
-	m, err := model.Read(data, data.Size())
-	if err != nil {
-		return nil, err
-	}
-	return m.Open(s.Settings.Device)
+	return model.Read(data, data.Size())
 }

@@ -86,6 +86,15 @@ var validName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN\pP\pS ]{0,99}$`)
 // Label records an analyst's label on a sample or a member: a family, benign,
 // or unknown for a file that was looked at and not placed.
 func (s *Store) Label(ctx context.Context, actor, sha256, label string) error {
+	return s.label(ctx, actor, sha256, label, true)
+}
+
+// LabelIfUnlabelled is [Store.Label], but fails with ErrConflict for a file that has a label.
+func (s *Store) LabelIfUnlabelled(ctx context.Context, actor, sha256, label string) error {
+	return s.label(ctx, actor, sha256, label, false)
+}
+
+func (s *Store) label(ctx context.Context, actor, sha256, label string, replace bool) error {
 	sha256 = cleanHash(sha256)
 	label = table.Label(label)
 	if !validName.MatchString(label) {
@@ -99,6 +108,9 @@ func (s *Store) Label(ctx context.Context, actor, sha256, label string) error {
 		x, _, err := tx.findFile(ctx, sha256)
 		if err != nil {
 			return event, err
+		}
+		if x.Label != "" && !replace {
+			return event, fmt.Errorf("%w: the file has a label already", ErrConflict)
 		}
 		if x.Label != "" {
 			event.Detail += ", was " + x.Label

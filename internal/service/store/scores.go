@@ -23,6 +23,8 @@ type Analysis struct {
 	Position []float32
 	// Fingerprints are those of the file and its members. They are not read back.
 	Fingerprints []Fingerprint
+	// Profile is not stored by [Tx.Finish], but by [Tx.PutProfile].
+	Profile Profile
 	// Failed is set if the analysis could not be carried out.
 	Failed bool
 }

@@ -185,19 +185,21 @@ type Neighbour struct {
 	Verdict  string  `json:"verdict"`
 	Label    string  `json:"label,omitempty"`
 	Distance float64 `json:"distance"`
+	// Training is set for a sample of the training data, which the service does not have.
+	Training bool `json:"training,omitempty"`
 
 	position []byte
 }
 
-// Similar returns the labelled or named samples that the sample's model places nearest to it, among the latest 5,000.
-func (s *Store) Similar(ctx context.Context, x *Sample) ([]Neighbour, error) {
+// SimilarByPosition returns the samples that the sample's model places nearest to it, among the latest 5,000.
+func (s *Store) SimilarByPosition(ctx context.Context, x *Sample) ([]Neighbour, error) {
 	own, err := list(ctx, s, itself[[]byte], `SELECT position FROM results WHERE sha256 = $1 AND model = $2`, x.SHA256, x.Model)
 	if err != nil || len(own) == 0 || len(own[0]) == 0 {
 		return []Neighbour{}, err
 	}
 	known, err := list(ctx, s, func(n *Neighbour) []any { return []any{&n.SHA256, &n.Name, &n.Verdict, &n.Label, &n.position} },
 		`SELECT s.sha256, s.name, s.verdict, s.label, r.position FROM samples s JOIN results r ON r.sha256 = s.sha256 AND r.model = $2
-		WHERE s.sha256 <> $1 AND length(r.position) = $3 AND (s.label NOT IN ('', 'unknown') OR s.verdict <> 'unknown') ORDER BY s.received DESC LIMIT 5000`,
+		WHERE s.sha256 <> $1 AND length(r.position) = $3 ORDER BY s.received DESC LIMIT 5000`,
 		x.SHA256, x.Model, len(own[0]))
 	here := unpackPosition(own[0])
 	for i := range known {

@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"net/http"
-	"slices"
 
 	"github.com/malkin-project/malkin/internal/service/store"
 )
@@ -15,17 +14,19 @@ func (s *site) modelPages() {
 		if err = cmp.Or(err, auditErr); err != nil {
 			return err
 		}
-		last := slices.IndexFunc(events, func(e store.Event) bool { return e.Event == "model-retrain" })
-		training := last >= 0 && events[last].Subject == "requested"
+		retraining, err := s.Learning.Retraining(v.r.Context())
+		if err != nil {
+			return err
+		}
 		v.Tab = "models"
-		if training {
+		if retraining.State == store.Running {
 			v.w.Header().Set("Refresh", "2")
 		}
 		return s.show(v, http.StatusOK, "models", struct {
-			Models   []store.Model
-			Events   []store.Event
-			Training bool
-		}{models, events, training})
+			Models     []store.Model
+			Events     []store.Event
+			Retraining store.Retraining
+		}{models, events, retraining})
 	})
 	s.handle("POST /models/retrain", store.Admin, func(v *visit) error { return v.then("/models", s.ModelWork.Retrain(v.r.Context(), v.Name)) })
 	s.handle("POST /models/rollback", store.Admin, s.rollBack)

@@ -75,7 +75,7 @@ func (s *site) sample(v *visit, x *store.Sample) (err error) {
 	}
 	live, liveErr := s.Models.LiveModel(ctx)
 	p.Choices = append(slices.DeleteFunc(live.Classes, func(name string) bool { return model.RoleByName(name) != model.Family }), result.Benign, result.Unknown)
-	if p.Similar, err = s.Samples.Similar(ctx, x); err != nil || liveErr != nil {
+	if p.Similar, err = s.Similar(ctx, x); err != nil || liveErr != nil {
 		return cmp.Or(err, liveErr)
 	}
 	return s.show(v, http.StatusOK, "sample", p)

@@ -43,6 +43,9 @@ type Backend struct {
 	Tokens    api.Tokens
 	Audit     api.Audit
 	Explain   api.Explain
+	Similar   api.Similar
+	Groups    api.Groups
+	Learning  api.Learning
 	Sessions  Sessions
 	Log       *slog.Logger
 }
@@ -86,6 +89,7 @@ func Mount(mux *http.ServeMux, backend Backend) {
 	s.listPages()
 	s.samplePages()
 	s.modelPages()
+	s.groupPages()
 	s.tokenPages()
 	s.handle("GET /audit", store.Admin, s.auditLog)
 	s.handle("GET /dashboard", store.Analyst, s.dashboard)
@@ -146,7 +150,7 @@ func (v *visit) readForm() error {
 		return nil
 	}
 	_ = http.NewResponseController(v.w).SetReadDeadline(time.Now().Add(maxFormTime)) // or else the server's own holds
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxFormSize)
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, formLimit(v.r))
 	if err := v.r.ParseForm(); err != nil {
 		return fmt.Errorf("%w form: %s", store.ErrInvalid, err.Error())
 	}
