@@ -14,7 +14,7 @@ const (
 	// labelHeight is the room that a label takes beside the plot, in the plot's pixels.
 	labelHeight = 12
 	// maxLabelLetters is how much of a section's name fits beside the plot.
-	maxLabelLetters = 10
+	maxLabelLetters = 9
 	// weakShare is the plot's share of the evidence below which its heat map says little.
 	weakShare = 0.1
 )

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"strings"
+
+	"github.com/dustin/go-humanize"
 )
 
 // Chart is a small line or bar chart, which the "chart" template draws as SVG.
@@ -45,6 +47,15 @@ type Drawing struct {
 	Lines []string
 }
 
+// tickLabel writes 40000 as 40k, which fits beside the axis.
+func tickLabel(v float64) string {
+	if v < 1000 {
+		return fmt.Sprintf("%.4g", v)
+	}
+	value, prefix := humanize.ComputeSI(v)
+	return fmt.Sprintf("%.4g%s", value, prefix)
+}
+
 // Draw lays the chart out.
 func (c Chart) Draw() (d Drawing) {
 	top, right := c.Top, 1.0
@@ -72,7 +83,7 @@ func (c Chart) Draw() (d Drawing) {
 	top = max(up, math.Ceil(top/up-1e-9)*up)
 	y := func(v float64) float64 { return chartBottom - v/top*chartHeight }
 	for v := 0.0; v <= top+up/2; v += up {
-		d.YTicks = append(d.YTicks, Mark{Y: y(v), Text: fmt.Sprintf("%.4g", v)})
+		d.YTicks = append(d.YTicks, Mark{Y: y(v), Text: tickLabel(v)})
 	}
 	for v, across := 0.0, step(right); v <= right+1e-9 && c.Categories == nil; v += across {
 		d.XTicks = append(d.XTicks, Mark{X: chartLeft + v/right*chartWidth, Text: fmt.Sprintf("%.4g", v)})
@@ -96,7 +107,7 @@ func (c Chart) Draw() (d Drawing) {
 			}
 			width := min(0.8*slot/float64(len(c.Series)), 40)
 			left := chartLeft + (float64(i)+0.5)*slot + (float64(n)-float64(len(c.Series))/2)*width
-			d.Bars = append(d.Bars, Mark{left, y(v), width, chartBottom - y(v), fmt.Sprintf("%s, %s: %.3g", c.Categories[i], s.Name, v), n})
+			d.Bars = append(d.Bars, Mark{left, y(v), width, chartBottom - y(v), fmt.Sprintf("%s, %s: %s", c.Categories[i], s.Name, humanize.CommafWithDigits(v, 3)), n})
 		}
 		d.Lines = append(d.Lines, points.String())
 	}

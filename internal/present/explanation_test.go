@@ -77,3 +77,13 @@ func TestALineOfOnePointShows(t *testing.T) {
 		t.Error(page.String())
 	}
 }
+
+func TestLargeCountsGetShortTicks(t *testing.T) {
+	var labels []string
+	for _, tick := range (Chart{Categories: []string{"a"}, Series: []Series{{Y: []float64{1_400_000}}}}).Draw().YTicks {
+		labels = append(labels, tick.Text)
+	}
+	if got := strings.Join(labels, " "); got != "0 500k 1M 1.5M" {
+		t.Error(got)
+	}
+}

@@ -61,7 +61,11 @@ func (f *filter) where() string {
 
 // addFields adds all that a query asks for but its text and its cursor.
 func (f *filter) addFields(q Query) {
-	if q.State != "" {
+	switch q.State {
+	case "":
+	case Queued, Failed: // spelt out, or else their partial indexes go unused
+		f.add(`s.state = '` + q.State + `'`)
+	default:
 		f.add(`s.state = lower(?)`, clean(q.State))
 	}
 	if q.Action != "" {

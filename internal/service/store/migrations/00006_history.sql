@@ -33,10 +33,14 @@ INSERT INTO waits
 ALTER TABLE samples ADD COLUMN requeued BIGINT NOT NULL DEFAULT 0;
 UPDATE samples SET requeued = (SELECT max(analysed) FROM samples) WHERE state = 'queued' AND analysed > 0;
 DROP INDEX samples_queued;
-CREATE INDEX samples_queued ON samples (received, requeued) WHERE state = 'queued';
+CREATE INDEX samples_queued ON samples (received, sha256, requeued) WHERE state = 'queued';
 
 -- It is narrow, so that counting a million samples by their action is quick.
 CREATE INDEX samples_by_action ON samples (action, label);
+-- Its first two columns never vary. Without them SQLite prefers the index above, and sorts the whole queue.
+DROP INDEX samples_to_review;
+CREATE INDEX samples_to_review ON samples (action, label, confidence, sha256) WHERE action = 'review' AND label = '';
+CREATE INDEX samples_failed ON samples (received, sha256) WHERE state = 'failed';
 CREATE INDEX samples_by_action_and_time ON samples (action, received, sha256);
 CREATE INDEX samples_by_verdict ON samples (lower(verdict), received, sha256);
 CREATE INDEX samples_labelled ON samples (received, sha256) WHERE label <> '';
