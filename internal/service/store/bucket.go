@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"net/url"
 	"os"
 	"path"
+	"strings"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -31,7 +34,7 @@ func openBucket(ctx context.Context, c Config, scratch string) (blobs, error) {
 	}
 	b := &bucket{name: u.Host, prefix: path.Clean("/" + u.Path)[1:], scratch: scratch}
 	b.client, err = minio.New(endpoint.Host, &minio.Options{
-		Creds:  credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}}),
+		Creds:  bucketCredentials(),
 		Secure: endpoint.Scheme == "https", Region: cmp.Or(u.Query().Get("region"), os.Getenv("AWS_REGION")), MaxRetries: 4,
 	})
 	exists := false
@@ -45,6 +48,37 @@ func openBucket(ctx context.Context, c Config, scratch string) (blobs, error) {
 		return nil, fmt.Errorf("the bucket %s: %w", b.name, err)
 	}
 	return b, nil
+}
+
+// bucketCredentials prefers keys to a role, as Amazon's tools do. With neither, requests are anonymous.
+func bucketCredentials() *credentials.Credentials {
+	keys := credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}})
+	if found, err := keys.GetWithContext(nil); err == nil && found.AccessKeyID != "" {
+		return keys
+	}
+	if role := roleFromEnvironment(); role != nil {
+		return credentials.New(role) // a chain would hide the role's errors
+	}
+	return keys
+}
+
+// roleFromEnvironment returns nil unless the environment says where a role's credentials are.
+// Left to itself, the library would ask the metadata address of whatever network this is.
+// Its one Endpoint means something else for each kind of role, so the cases are in the library's order.
+func roleFromEnvironment() *credentials.IAM {
+	role := &credentials.IAM{Client: &http.Client{Timeout: 10 * time.Second}}
+	instance := strings.TrimRight(os.Getenv("AWS_EC2_METADATA_SERVICE_ENDPOINT"), "/")
+	switch {
+	case os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE") != "":
+		role.Endpoint = os.Getenv("AWS_ENDPOINT_URL_STS")
+	case os.Getenv("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI") != "", os.Getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI") != "":
+		// The library reads these itself.
+	case instance != "":
+		role.Endpoint = instance
+	default:
+		return nil
+	}
+	return role
 }
 
 func (b *bucket) put(ctx context.Context, key string, staged *os.File) error {
