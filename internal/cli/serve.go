@@ -15,6 +15,7 @@ import (
 
 	"github.com/malkin-project/malkin/internal/model"
 	"github.com/malkin-project/malkin/internal/service"
+	"github.com/malkin-project/malkin/internal/service/clamd"
 	"github.com/malkin-project/malkin/starter"
 )
 
@@ -40,7 +41,7 @@ func (a *app) serviceCommand(c *cobra.Command, config *service.Config, prepare f
 	f.StringVar(&config.Store.Bucket, "bucket", "", "a `URL`, s3://NAME[?endpoint=URL], to keep samples in (or MALKIN_BUCKET)")
 	f.IntVar(&j.Workers, "workers", 4*runtime.GOMAXPROCS(0), "how many samples this process analyses at once")
 	f.BoolVar(&j.Facts, "facts", false, "store hashes, sections, imports, exports and addresses with each result, at several times the cost")
-	f.StringVar(&j.Webhook, "webhook", "", "a `URL` to post each result to, signed with MALKIN_WEBHOOK_SECRET")
+	f.StringVar(&j.Webhook, "webhook", "", "a `URL` to post each result and decision to, signed with MALKIN_WEBHOOK_SECRET")
 	f.StringArrayVar(&j.TrainingData, "training-data", nil, "a data `set` that the model was trained on, for retraining and its gate (repeatable)")
 	f.BoolVar(&j.ManualPromotion, "manual-promotion", false, "leave even a model that passes the gate to an admin")
 	periodFlag(c, &j.RetrainEvery, "retrain-every", "retrain on this schedule, if there are new labels (default: on demand only)")
@@ -79,6 +80,27 @@ func (a *app) serviceCommand(c *cobra.Command, config *service.Config, prepare f
 	return c
 }
 
+func clamdFlags(c *cobra.Command, config *service.Config) {
+	f := c.Flags()
+	f.StringVar(&config.Clamd, "clamd", "", "also speak clamd's protocol, which has no login, at this `address` or socket path")
+	f.StringVar(&config.ClamdAccess.Group, "clamd-group", "", "give that socket to this `group`")
+	f.Var(&value{"", "mode", func(text string) error {
+		mode, err := strconv.ParseUint(text, 8, 9)
+		if err != nil || mode == 0 {
+			return errors.New("it must be permissions in octal, such as 660")
+		}
+		config.ClamdAccess.Mode = os.FileMode(mode)
+		return nil
+	}}, "clamd-mode", "that socket's permissions, in octal (default: 660 with a group, or else by the umask)")
+	f.Var(&value{clamd.ReplyError, "reply", func(text string) error {
+		if text != clamd.ReplyError && text != clamd.ReplyOK && text != clamd.ReplyFound {
+			return errors.New("it must be error, ok or found")
+		}
+		config.ClamdIncomplete = text
+		return nil
+	}}, "clamd-incomplete", "clamd's reply for a file that was not fully scanned: error, ok or found")
+}
+
 func (a *app) serveCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use: "serve --data DIR", Short: "Run the triage service: HTTP API, web page and workers",
@@ -95,7 +117,7 @@ func (a *app) serveCommand() *cobra.Command {
 	f.StringVar(&config.Listen, "listen", "127.0.0.1:8750", "the HTTP `address`")
 	f.StringVar(&config.TLSCert, "tls-cert", "", "a certificate `file`, to serve HTTPS")
 	f.StringVar(&config.TLSKey, "tls-key", "", "its key `file`")
-	f.StringVar(&config.Clamd, "clamd", "", "also speak clamd's protocol, which has no login, at this `address` or socket path")
+	clamdFlags(c, config)
 	f.StringArrayVar(&config.Watch, "watch", nil, "take in the files of this `folder`, and remove the quarantined ones from it (repeatable)")
 	f.DurationVar(&config.Settle, "settle", 3*time.Second, "how long a watched file must stay unchanged to count as complete")
 	sizeFlag(c, &config.Jobs.MaxUpload, "max-upload", "the largest file accepted")

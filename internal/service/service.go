@@ -39,7 +39,12 @@ type Config struct {
 	// Token becomes the first admin token.
 	Token string
 	// Clamd is a TCP address, or the path of a socket.
-	Clamd   string
+	Clamd string
+	// ClamdAccess says who may use that socket.
+	ClamdAccess clamd.Access
+	// ClamdIncomplete is the reply for a file that was not fully scanned.
+	ClamdIncomplete string
+
 	Watch   []string
 	Settle  time.Duration
 	Version string
@@ -63,8 +68,15 @@ func (c *Config) check() (err error) {
 		return errors.New("--webhook must be an http or https URL")
 	case c.Jobs.Webhook != "" && c.Jobs.WebhookSecret == "":
 		return errors.New("webhooks are signed, so --webhook needs MALKIN_WEBHOOK_SECRET")
+	case c.ClamdAccess != clamd.Access{} && !clamd.IsSocket(c.Clamd):
+		return errors.New("--clamd-group and --clamd-mode need --clamd to be the path of a socket")
 	case c.Jobs.Workers < 0 || c.Listen == "" && c.Jobs.Workers == 0 || c.Listen != "" && (c.Jobs.MaxQueue < 1 || c.UploadTime <= 0):
 		return errors.New("--workers, --max-queue and --upload-timeout must be above 0, though a server may have no workers")
+	}
+	if c.Jobs.Webhook != "" {
+		if _, err := jobs.WebhookSigner(c.Jobs.WebhookSecret); err != nil {
+			return err
+		}
 	}
 	for _, path := range c.Jobs.TrainingData {
 		if _, err := os.Stat(path); err != nil {
@@ -124,7 +136,7 @@ func (c *Config) listen(ctx context.Context) (web, scanner net.Listener, at Addr
 		web, at.URL = tls.NewListener(web, &tls.Config{Certificates: []tls.Certificate{certificate}}), "https://"+web.Addr().String()
 	}
 	if err == nil && c.Clamd != "" {
-		if scanner, err = clamd.Listen(ctx, c.Clamd); err == nil {
+		if scanner, err = clamd.Listen(ctx, c.Clamd, c.ClamdAccess); err == nil {
 			at.Clamd = scanner.Addr().String()
 		}
 	}
@@ -152,13 +164,14 @@ func (c *Config) serve(ctx context.Context, s *jobs.Service) error {
 	defer stop()
 
 	if clamdListener != nil {
-		server := &clamd.Server{Version: c.Version, Timeout: c.UploadTime, Log: c.Log, Scan: func(_ context.Context, content io.Reader) (*store.Sample, error) {
+		server := &clamd.Server{Version: c.Version, Incomplete: c.ClamdIncomplete, Timeout: c.UploadTime, Log: c.Log}
+		server.Scan = func(_ context.Context, content io.Reader) (*store.Sample, error) {
 			x, err := s.Submit(requests, "stream", "clamd", content)
 			if err != nil {
 				return nil, err
 			}
 			return s.Wait(requests, x), nil
-		}}
+		}
 		running.Go(func() { server.Serve(ctx, clamdListener) })
 	}
 	for _, dir := range c.Watch {

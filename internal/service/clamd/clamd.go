@@ -6,16 +6,12 @@ package clamd
 import (
 	"bufio"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
-	"os"
 	"regexp"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/malkin-project/malkin/internal/service/jobs"
@@ -27,38 +23,21 @@ type Server struct {
 	// Scan takes a file in, and waits for its result.
 	Scan    func(context.Context, io.Reader) (*store.Sample, error)
 	Version string
+	// Incomplete is the reply for a file that was not fully scanned. If empty, it is ReplyError.
+	Incomplete string
 	// Timeout bounds the wait for a command, and the sending of a file.
 	Timeout time.Duration
 	Log     *slog.Logger
 }
 
+// The replies that a file which was not fully scanned may get.
 const (
-	maxConnections = 256
-	maxCommand     = 4096
+	ReplyError = "error"
+	ReplyOK    = "ok"
+	ReplyFound = "found"
 )
 
-// Serve answers connections until ctx is done.
-func (s *Server) Serve(ctx context.Context, l net.Listener) {
-	var connections sync.WaitGroup
-	defer connections.Wait()
-	defer context.AfterFunc(ctx, func() { _ = l.Close() })()
-	for slots := make(chan struct{}, maxConnections); ctx.Err() == nil; {
-		slots <- struct{}{}
-		c, err := l.Accept()
-		if err != nil {
-			if <-slots; ctx.Err() == nil {
-				s.Log.Warn("clamd cannot accept a connection", "error", err)
-				time.Sleep(time.Second)
-			}
-			continue
-		}
-		connections.Go(func() {
-			defer func() { _, _ = c.Close(), <-slots }()
-			defer context.AfterFunc(ctx, func() { _ = c.SetReadDeadline(time.Now()) })()
-			s.Converse(ctx, c, func() { _ = c.SetDeadline(time.Now().Add(s.Timeout)) })
-		})
-	}
-}
+const maxCommand = 4096
 
 // Converse answers one command or, after IDSESSION, several. It calls extend before each wait on the client.
 func (s *Server) Converse(ctx context.Context, c io.ReadWriter, extend func()) {
@@ -72,12 +51,16 @@ func (s *Server) Converse(ctx context.Context, c io.ReadWriter, extend func()) {
 			session = true
 			continue
 		}
-		reply, inStep := s.answer(ctx, command, r)
+		reply, finish := s.answer(ctx, command, r, c)
 		if session {
 			reply, id = fmt.Sprint(id, ": ", reply), id+1
 		}
 		extend()
-		if _, err := io.WriteString(c, reply+string(end)); err != nil || !session || !inStep {
+		if _, err := io.WriteString(c, reply+string(end)); err != nil {
+			return
+		}
+		// Most clients send a whole file before they read, and would miss a refusal if the connection closed under them.
+		if ctx.Err() != nil || finish() != nil || !session {
 			return
 		}
 	}
@@ -102,38 +85,78 @@ func readCommand(r *bufio.Reader) (command string, end byte, err error) {
 	return command, end, err
 }
 
-// answer also reports whether the next byte from the client starts a command.
-func (s *Server) answer(ctx context.Context, command string, r io.Reader) (reply string, inStep bool) {
+// answer also returns a function that reads what is left of the command, up to where the next one starts.
+func (s *Server) answer(ctx context.Context, command string, r *bufio.Reader, c io.Reader) (reply string, finish func() error) {
 	version := "ClamAV 1.0.0/Malkin " + s.Version // clients look for ClamAV's name and a version that has INSTREAM
-	switch name, _, _ := strings.Cut(command, " "); name {
+	nothingLeft := func() error { return nil }
+	name, path, _ := strings.Cut(command, " ")
+	switch name {
 	case "PING":
-		return "PONG", true
+		return "PONG", nothingLeft
 	case "VERSION":
-		return version, true
+		return version, nothingLeft
 	case "VERSIONCOMMANDS":
-		return version + "| COMMANDS: PING VERSION VERSIONCOMMANDS INSTREAM IDSESSION END", true
+		return version + "| COMMANDS: PING VERSION VERSIONCOMMANDS INSTREAM FILDES IDSESSION END", nothingLeft
 	case "INSTREAM":
-		x, err := s.Scan(ctx, &stream{r: r})
-		switch {
-		case errors.Is(err, jobs.ErrTooLarge):
-			return "INSTREAM size limit exceeded. ERROR", false
-		case errors.Is(err, jobs.ErrQueueFull):
-			return "stream: the queue is full ERROR", false
-		case err != nil:
-			s.Log.Warn("a clamd stream was not accepted", "error", err)
-			return "stream: the file was not accepted ERROR", false
-		}
-		return "stream: " + verdict(x), true
-	case "SCAN", "CONTSCAN", "MULTISCAN", "ALLMATCHSCAN", "FILDES":
-		return "Malkin reads no paths; send the file with INSTREAM (clamdscan --stream). ERROR", false
+		content := &stream{r: r}
+		return "stream: " + s.scan(ctx, name, content), content.discard
+	case "FILDES":
+		return s.scanDescriptor(ctx, r, c), nothingLeft
+	case "SCAN", "CONTSCAN", "MULTISCAN", "ALLMATCHSCAN":
+		// Clients split a reply at a colon, and some take the first.
+		return notInPath.ReplaceAllString(path, "_") + ": Malkin reads no paths; send the file with clamdscan --fdpass or --stream. ERROR", nothingLeft
 	}
-	return "UNKNOWN COMMAND", false
+	return "UNKNOWN COMMAND", func() error { return errors.ErrUnsupported }
 }
 
-var notInName = regexp.MustCompile(`[^A-Za-z0-9._!-]+`)
+// scanDescriptor answers FILDES. The descriptor comes with the command or, more often, with one spare byte after it.
+func (s *Server) scanDescriptor(ctx context.Context, r *bufio.Reader, c io.Reader) string {
+	socket, ok := c.(*connection)
+	if !ok || !socket.passesFiles() {
+		return "FILDES: a descriptor can be passed only over a Unix socket. ERROR"
+	}
+	if len(socket.files) == 0 {
+		_, _ = r.Peek(1) // on a failure there is still no file
+	}
+	if len(socket.files) == 0 {
+		return "FILDES: no file descriptor was received. ERROR"
+	}
+	if next, _ := r.Peek(min(1, r.Buffered())); string(next) != "z" && string(next) != "n" {
+		_, _ = r.Discard(len(next)) // it is buffered
+	}
+	file := socket.files[0]
+	socket.files = socket.files[1:]
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return file.Name() + ": not a regular file. ERROR"
+	}
+	// The offset is shared with the client, so it is neither trusted nor moved.
+	return file.Name() + ": " + s.scan(ctx, "FILDES", io.NewSectionReader(file, 0, info.Size()))
+}
+
+// scan returns the part of a reply that follows the file's name.
+func (s *Server) scan(ctx context.Context, command string, content io.Reader) string {
+	x, err := s.Scan(ctx, content)
+	switch {
+	case errors.Is(err, jobs.ErrTooLarge):
+		return command + " size limit exceeded. ERROR"
+	case errors.Is(err, jobs.ErrQueueFull):
+		return "the queue is full ERROR"
+	case err != nil:
+		s.Log.Warn("a file sent to clamd was not accepted", "error", err)
+		return "the file was not accepted ERROR"
+	}
+	return s.verdict(x)
+}
+
+var (
+	notInName = regexp.MustCompile(`[^A-Za-z0-9._!-]+`)
+	notInPath = regexp.MustCompile(`[:[:cntrl:]]`)
+)
 
 // verdict words a sample's outcome. As in ClamAV, a name wins over a part that was not scanned.
-func verdict(x *store.Sample) string {
+func (s *Server) verdict(x *store.Sample) string {
 	switch {
 	case x.Outcome.Named():
 		return "Malkin." + notInName.ReplaceAllString(x.Outcome.Family, "_") + " FOUND"
@@ -141,43 +164,10 @@ func verdict(x *store.Sample) string {
 		return "OK"
 	case x.State == store.Queued:
 		return "the file is queued, and has no result yet ERROR"
+	case s.Incomplete == ReplyOK:
+		return "OK"
+	case s.Incomplete == ReplyFound:
+		return "Heuristics.Malkin.NotFullyScanned FOUND"
 	}
 	return "not fully scanned (" + string(x.Status) + ") ERROR"
-}
-
-// stream reads INSTREAM's chunks: each a 32-bit length and that many bytes, up to one of length 0.
-type stream struct {
-	r     io.Reader
-	left  uint32
-	ended bool
-}
-
-func (s *stream) Read(p []byte) (n int, err error) {
-	if s.left == 0 && !s.ended {
-		err = binary.Read(s.r, binary.BigEndian, &s.left)
-		s.ended = err == nil && s.left == 0
-	}
-	if s.ended {
-		return 0, io.EOF
-	} else if err == nil {
-		n, err = s.r.Read(p[:min(int64(len(p)), int64(s.left))])
-		s.left -= uint32(n)
-	}
-	if errors.Is(err, io.EOF) { // a file cut short must not pass for a whole one
-		err = io.ErrUnexpectedEOF
-	}
-	return n, err
-}
-
-// Listen opens a TCP address or, if the address has a slash, a Unix socket.
-func Listen(ctx context.Context, address string) (net.Listener, error) {
-	if !strings.Contains(address, "/") {
-		return new(net.ListenConfig).Listen(ctx, "tcp", address)
-	}
-	if c, err := new(net.Dialer).DialContext(ctx, "unix", address); err == nil {
-		_ = c.Close()
-	} else if info, err := os.Lstat(address); err == nil && info.Mode().Type() == os.ModeSocket {
-		_ = os.Remove(address) // left by a process that was killed
-	}
-	return new(net.ListenConfig).Listen(ctx, "unix", address)
 }

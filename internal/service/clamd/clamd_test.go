@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/malkin-project/malkin/internal/policy"
 	"github.com/malkin-project/malkin/internal/service/clamd"
@@ -14,17 +15,20 @@ import (
 	"github.com/malkin-project/malkin/result"
 )
 
-// converse talks to a server whose verdict on a file is its content.
-func converse(input string) string {
-	s := clamd.Server{Log: slog.New(slog.DiscardHandler), Scan: func(_ context.Context, r io.Reader) (*store.Sample, error) {
+// newServer returns a server whose verdict on a file is its content.
+func newServer() *clamd.Server {
+	return &clamd.Server{Timeout: 10 * time.Minute, Log: slog.New(slog.DiscardHandler), Scan: func(_ context.Context, r io.Reader) (*store.Sample, error) {
 		data, err := io.ReadAll(r)
 		score := result.New("", 0)
 		score.Family = &result.Family{Verdict: string(data)}
 		x := &store.Sample{State: store.Done, Result: score, Outcome: policy.Decide([]policy.File{{Result: score}})[0]}
 		return x, err
 	}}
+}
+
+func converse(input string) string {
 	var out bytes.Buffer
-	s.Converse(context.Background(), struct {
+	newServer().Converse(context.Background(), struct {
 		io.Reader
 		io.Writer
 	}{strings.NewReader(input), &out}, func() {})
@@ -33,6 +37,10 @@ func converse(input string) string {
 
 var conversations = map[string]string{
 	"PING": "PONG\n", "zPING\x00zPING\x00": "PONG\x00", "nSHUTDOWN\n": "UNKNOWN COMMAND\n",
+
+	"nFILDES\n":          "FILDES: a descriptor can be passed only over a Unix socket. ERROR\n",
+	"zSCAN /a: OK\n\x00": "/a_ OK: Malkin reads no paths; send the file with clamdscan --fdpass or --stream. ERROR\x00",
+
 	"nINSTREAM\n\x00\x00\x00\x03unk\x00\x00\x00\x04nown\x00\x00\x00\x00":                    "stream: OK\n",
 	"nINSTREAM\n\x00\x00\x00\x07unknown":                                                    "stream: the file was not accepted ERROR\n",
 	"zIDSESSION\x00zPING\x00zINSTREAM\x00\x00\x00\x00\x04a\nOK\x00\x00\x00\x00zEND\x00PING": "1: PONG\x002: stream: Malkin.a_OK FOUND\x00",

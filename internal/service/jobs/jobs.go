@@ -83,6 +83,12 @@ const (
 // quickLimit is the time for a job on the quick queue.
 const quickLimit = 15 * time.Second
 
+// Workers are woken for new jobs. They poll only for retries, and for what another process could not tell them of.
+const (
+	pollInterval       = time.Second
+	pooledPollInterval = 200 * time.Millisecond
+)
+
 // New prepares the service. It works on nothing until Start.
 func New(st *store.Store, c Config, log *slog.Logger) (*Service, error) {
 	s := &Service{Store: st, Settings: c, Log: log, explaining: make(chan struct{}, 2)}
@@ -97,23 +103,37 @@ func New(st *store.Store, c Config, log *slog.Logger) (*Service, error) {
 		Workers: workers, Logger: slog.New(quieter{log.Handler()}), RetryPolicy: backOff{},
 		// A sample outlasts any outage; one that kills workers is stopped by its own count.
 		MaxAttempts: 30_000, JobTimeout: quickLimit, Middleware: []rivertype.Middleware{&s.running},
-		FetchCooldown: time.Millisecond, FetchPollInterval: 5 * time.Millisecond, CompletedJobRetentionPeriod: time.Minute,
+		FetchCooldown: time.Millisecond, FetchPollInterval: pollInterval, CompletedJobRetentionPeriod: time.Minute,
+		Hooks: []rivertype.Hook{river.HookInsertBeginFunc(s.wakeForJob)},
 	}
-	if st.Database != "" {
-		config.FetchPollInterval = 50 * time.Millisecond
+	quickPoll := pollInterval
+	if st.Pooled {
+		quickPoll = pooledPollInterval
+	}
+	if c.Webhook != "" {
+		st.OnDecision = s.queueDecisionWebhook
 	}
 	if c.Workers > 0 {
 		config.Queues = map[string]river.QueueConfig{
-			quickQueue:    {MaxWorkers: c.Workers},
-			slowQueue:     {MaxWorkers: max(1, c.Workers/4), FetchPollInterval: 250 * time.Millisecond},
-			trainingQueue: {MaxWorkers: 1, FetchPollInterval: time.Second / 2},
-			webhookQueue:  {MaxWorkers: 8, FetchPollInterval: 250 * time.Millisecond},
+			quickQueue:    {MaxWorkers: c.Workers, FetchPollInterval: quickPoll},
+			slowQueue:     {MaxWorkers: max(1, c.Workers/4)},
+			trainingQueue: {MaxWorkers: 1},
+			webhookQueue:  {MaxWorkers: 8},
 		}
 		config.PeriodicJobs = s.schedule()
 	}
 	var err error
 	s.queue, err = river.NewClient(st.Queue, config)
 	return s, err
+}
+
+// wakeForJob runs before a job is committed. That is soon enough on SQLite, where the worker waits its turn to write.
+// An upload cannot afford a miss on any database, so it wakes the quick queue itself, after its commit.
+func (s *Service) wakeForJob(_ context.Context, job *rivertype.JobInsertParams) error {
+	if job.Queue != quickQueue {
+		s.Store.WakeOwnWorkers(job.Queue)
+	}
+	return nil
 }
 
 func (s *Service) schedule() (periodic []*river.PeriodicJob) {

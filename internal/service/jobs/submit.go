@@ -106,6 +106,7 @@ func (s *Service) admit(ctx context.Context, x *store.Sample, staged *store.Stag
 	})
 	if queued {
 		s.depth.add()
+		s.Store.WakeWorkers(ctx, quickQueue)
 	}
 	if err != nil || !kept {
 		_ = s.Store.DiscardBlob(ctx, x.Blob) // or else the housekeeping does

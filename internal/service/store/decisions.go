@@ -58,6 +58,11 @@ func (s *Store) changeDecisions(ctx context.Context, sha256 string, change func(
 		if err := tx.reindex(ctx, affected...); err != nil {
 			return err
 		}
+		if s.OnDecision != nil {
+			if err := s.OnDecision(ctx, tx, event); err != nil {
+				return err
+			}
+		}
 		return tx.audit(ctx, event)
 	})
 }

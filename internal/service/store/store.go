@@ -13,15 +13,12 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/riverqueue/river/riverdriver"
-	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
 	"github.com/riverqueue/river/riverdriver/riversqlite"
 	"github.com/riverqueue/river/rivermigrate"
 	_ "modernc.org/sqlite" // the driver
@@ -42,12 +39,18 @@ type Store struct {
 	Config
 	// Queue lets River share the store's transactions.
 	Queue riverdriver.Driver[*sql.Tx]
+	// Pooled is set if PostgreSQL is behind a pooler, where a process hears of the jobs of others only by asking.
+	Pooled bool
+	// OnDecision, if set, runs in the transaction of each change to what people have decided about a file.
+	OnDecision func(context.Context, Tx, Event) error
 
 	writer, reader *sql.DB
 	// writes and reads hold statements that SQLite has compiled, by their text. pgx keeps its own.
 	writes, reads map[string]*sql.Stmt
 	listeners     *pgxpool.Pool
-	blobs         blobs
+	// wakeUps carries the names of queues that have new jobs, where the database cannot.
+	wakeUps chan string
+	blobs   blobs
 	// scratch is this process's folder for temporary files.
 	scratch     string
 	scratchLock *flock.Flock
@@ -88,12 +91,6 @@ func Open(ctx context.Context, c Config) (*Store, error) {
 	return s, nil
 }
 
-// polled is River's SQLite driver without its imitation of NOTIFY, which costs a write and 50 ms for each job.
-type polled struct{ *riversqlite.Driver }
-
-func (polled) SupportsListener() bool     { return false }
-func (polled) SupportsListenNotify() bool { return false }
-
 func (s *Store) openSQLite(ctx context.Context) (err error) {
 	path := filepath.Join(s.Dir, "malkin.db")
 	if f, err := os.OpenFile(path, os.O_CREATE, 0o600); err == nil { // SQLite would make it readable by all
@@ -110,7 +107,7 @@ func (s *Store) openSQLite(ctx context.Context) (err error) {
 	}
 	s.reader.SetMaxOpenConns(4)
 	s.reader.SetMaxIdleConns(4)
-	s.Queue = polled{riversqlite.New(s.writer)}
+	s.Queue = s.withLocalListener(riversqlite.New(s.writer))
 	if err := s.migrate(ctx, goose.DialectSQLite3); err != nil {
 		return err
 	}
@@ -132,27 +129,6 @@ func prepare(ctx context.Context, db *sql.DB, queries ...string) (map[string]*sq
 		statements[query] = statement
 	}
 	return statements, nil
-}
-
-func (s *Store) openPostgres(ctx context.Context) error {
-	config, err := pgxpool.ParseConfig(s.Database)
-	if err != nil || !strings.HasPrefix(s.Database, "postgres") {
-		return errors.New("its address must be a URL such as postgres://user@host/name") // the parser's own error may quote a password
-	}
-	s.writer = stdlib.OpenDB(*config.ConnConfig)
-	s.writer.SetMaxOpenConns(16)
-	s.writer.SetMaxIdleConns(16)
-	if s.listeners, err = pgxpool.NewWithConfig(ctx, config); err != nil {
-		return err
-	}
-	s.reader, s.Queue = s.writer, riverdatabasesql.NewWithPgxListener(s.writer, s.listeners)
-	// Several servers may start at once. The lock ends with the transaction.
-	return s.Tx(ctx, func(tx Tx) error {
-		if err := tx.exec(ctx, `SELECT pg_advisory_xact_lock(1835101291)`); err != nil {
-			return err
-		}
-		return s.migrate(ctx, goose.DialectPostgres)
-	})
 }
 
 func (s *Store) migrate(ctx context.Context, dialect goose.Dialect) error {
