@@ -10,7 +10,8 @@ x-keys: &keys
 x-malkin: &malkin
   build: {context: .., dockerfile: packaging/Dockerfile}
   restart: always # also until the database and the bucket are there
-  depends_on: [postgres, bucket]
+  stop_grace_period: 60s # requests and then jobs get 20 seconds each, and the default is 10 in all
+  depends_on: [postgres, s3, bucket] # which are therefore stopped last
   environment:
     <<: *keys
     MALKIN_TOKEN: ${MALKIN_TOKEN:?}
