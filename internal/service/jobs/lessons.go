@@ -106,8 +106,12 @@ func (s *Service) teach(ctx context.Context) (postponed bool, err error) {
 			postponed = true
 			continue
 		}
-		if err != nil {
-			return false, err
+		if ctx.Err() != nil {
+			return false, ctx.Err()
+		}
+		if err != nil { // one file must not hold up the rest
+			s.Log.Warn("a labelled file could not be read, and will be tried again", "sha256", l.SHA256, "error", err)
+			continue
 		}
 		after[l.SHA256] = l
 	}
