@@ -153,6 +153,8 @@ var leastRole = map[string]string{
 	"GET samples/{sha256}/explanation": "analyst",
 	"GET samples/{sha256}/similar":     "analyst",
 	"GET samples/{sha256}/sightings":   "analyst",
+	"GET samples/{sha256}/members":     "analyst",
+	"POST samples/{sha256}/label/undo": "analyst",
 	"GET samples/{sha256}/download":    "analyst",
 	"PUT samples/{sha256}/label":       "analyst",
 	"POST samples/{sha256}/release":    "analyst",

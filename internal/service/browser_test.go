@@ -45,7 +45,7 @@ func TestInABrowser(t *testing.T) {
 
 		tab.Do(chromedp.Navigate(c.URL))
 		tab.Until(`document.dispatchEvent(new DragEvent("drop", {dataTransfer: (d => (d.items.add(new File(["dropped ".repeat(99)], "dropped.txt")), d))(new DataTransfer())})) || true`)
-		tab.Until(`document.querySelector(".path")?.textContent == "dropped.txt" && document.querySelector("[data-key=c]")`)
+		tab.Until(`document.querySelector(".path")?.textContent == "dropped.txt" && document.querySelector("[data-key=r]")`)
 		tab.Do(chromedp.Navigate(c.URL))
 		shows("dropped.txt")
 		tab.Photograph("review")

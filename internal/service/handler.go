@@ -17,7 +17,7 @@ const maxHeaderBytes = 32 << 10
 // handler serves the API and the pages, and hands each the parts of the service that it uses.
 func (c *Config) handler(s *jobs.Service) http.Handler {
 	uploads := api.Uploads{Queue: s, MaxSize: c.Jobs.MaxUpload}
-	downloads := api.Downloads{Store: s.Store, Log: c.Log}
+	downloads := api.Downloads{Open: s.OpenFile, Record: s.Store.Record, Log: c.Log}
 	mux := http.NewServeMux()
 	api.Mount(mux, api.Backend{
 		Uploads:   uploads,
@@ -41,6 +41,8 @@ func (c *Config) handler(s *jobs.Service) http.Handler {
 	})
 	web.Mount(mux, web.Backend{
 		Uploads:   uploads,
+		Reviews:   s.Store,
+		AllowList: s.Store,
 		Downloads: downloads,
 		Samples:   s.Store,
 		Analyst:   s.Store,

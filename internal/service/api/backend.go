@@ -46,8 +46,8 @@ type Queue interface {
 
 // Samples finds samples, with the actions that policy gives them now.
 type Samples interface {
-	Sample(ctx context.Context, sha256 string) (*store.Sample, error)
 	SampleOrMember(ctx context.Context, sha256 string) (*store.Sample, error)
+	WithMembers(ctx context.Context, sha256 string, skip, limit int) (*store.Sample, error)
 	Sightings(ctx context.Context, sha256 string, skip, limit int) (store.Sightings, error)
 	Fingerprint(ctx context.Context, sha256 string) (store.Fingerprint, error)
 	Search(ctx context.Context, q store.Query) (store.Page, error)
@@ -59,7 +59,8 @@ type Explain func(ctx context.Context, x *store.Sample, class string) (*explain.
 
 // Analyst records the decisions that an analyst may make.
 type Analyst interface {
-	Label(ctx context.Context, actor, sha256, label string) error
+	ReplaceLabel(ctx context.Context, actor, sha256, label string, expected *string) error
+	UndoLabel(ctx context.Context, actor, sha256, expected string) error
 	Release(ctx context.Context, actor, sha256 string) error
 	UndoRelease(ctx context.Context, actor, sha256 string) error
 }

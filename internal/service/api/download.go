@@ -13,20 +13,18 @@ import (
 
 // Downloads hands samples out, for the API and the pages alike.
 type Downloads struct {
-	Store interface {
-		OpenSample(ctx context.Context, x *store.Sample) (*io.SectionReader, io.Closer, error)
-		Record(ctx context.Context, e store.Event) error
-	}
-	Log *slog.Logger
+	Open   func(ctx context.Context, x *store.Sample) (*io.SectionReader, io.Closer, error)
+	Record func(ctx context.Context, e store.Event) error
+	Log    *slog.Logger
 }
 
-// Start returns a handler that sends a sample, only ever as a zip with the password "infected".
+// Start returns a handler that sends a sample or a member, only ever as a zip with the password "infected".
 func (d Downloads) Start(r *http.Request, actor string, x *store.Sample) (send func(http.ResponseWriter), err error) {
-	data, closer, err := d.Store.OpenSample(r.Context(), x)
+	data, closer, err := d.Open(r.Context(), x)
 	if err != nil {
 		return nil, err
 	}
-	if err := d.Store.Record(r.Context(), store.Event{Actor: actor, Event: "download", Subject: x.SHA256}); err != nil {
+	if err := d.Record(r.Context(), store.Event{Actor: actor, Event: "download", Subject: x.SHA256}); err != nil {
 		d.Log.Warn("a download is missing from the audit log", "sha256", x.SHA256, "actor", actor, "error", err)
 	}
 	return func(w http.ResponseWriter) {

@@ -20,10 +20,10 @@ type Hash struct {
 
 func (h Hash) hash() string { return h.SHA256 }
 
-// onSample adapts a handler that starts from the sample which its path names.
+// onSample adapts a handler that starts from the sample or the member which its path names.
 func onSample[I interface{ hash() string }, O any](s *server, handle func(context.Context, *store.Sample, *I) (*O, error)) func(context.Context, *I) (*O, error) {
 	return func(ctx context.Context, in *I) (*O, error) {
-		x, err := s.Samples.Sample(ctx, (*in).hash())
+		x, err := s.Samples.SampleOrMember(ctx, (*in).hash())
 		if err != nil {
 			return nil, err
 		}
@@ -40,6 +40,12 @@ type submitted struct {
 	Status   int
 	Location string `header:"Location"`
 	Body     *store.Sample
+}
+
+// Members is some of the files inside a sample.
+type Members struct {
+	Members []*result.Result `json:"members"`
+	Total   int              `json:"total"`
 }
 
 const samplesPath = "/api/v1/samples"
@@ -75,7 +81,7 @@ func (s *server) samples() {
 		Hash
 		Patience
 	}
-	route(s, "GET "+one, store.Submitter, "Get a sample and its result", onSample(s, func(ctx context.Context, x *store.Sample, in *fetching) (*body[*store.Sample], error) {
+	route(s, "GET "+one, store.Submitter, "Get a sample, or a member of one, and its result", onSample(s, func(ctx context.Context, x *store.Sample, in *fetching) (*body[*store.Sample], error) {
 		if in.Wait {
 			x = s.Uploads.Queue.Wait(ctx, x)
 		}
@@ -107,6 +113,14 @@ func (s *server) samples() {
 		return reply(s.Samples.Sightings(ctx, x.SHA256, in.Skip, in.Limit))
 	}))
 
+	route(s, "GET "+one+"/members", store.Analyst, "List the files inside, the most pressing first", func(ctx context.Context, in *paging) (*body[Members], error) {
+		x, err := s.Samples.WithMembers(ctx, in.SHA256, in.Skip, in.Limit)
+		if err != nil {
+			return nil, err
+		}
+		return reply(Members{append([]*result.Result{}, x.Members...), x.MemberCount}, nil)
+	})
+
 	type downloading struct {
 		Hash
 		Form
@@ -122,11 +136,20 @@ func (s *server) samples() {
 	type labelling struct {
 		Hash
 		Body struct {
-			Label string `json:"label" doc:"A family, benign, or unknown"`
+			Label    string  `json:"label" doc:"A family, benign, or unknown"`
+			Replaces *string `json:"replaces,omitempty" doc:"The label that the file is expected to have, or empty for none. If it has another, the answer is 409"`
 		}
 	}
 	route(s, "PUT "+one+"/label", store.Analyst, "Label a sample, or a member of one", func(ctx context.Context, in *labelling) (*body[*store.Sample], error) {
-		return s.after(ctx, in.SHA256, s.Analyst.Label(ctx, actor(ctx), in.SHA256, in.Body.Label))
+		return s.after(ctx, in.SHA256, s.Analyst.ReplaceLabel(ctx, actor(ctx), in.SHA256, in.Body.Label, in.Body.Replaces))
+	})
+
+	type undoing struct {
+		Hash
+		Label string `query:"label" required:"true" doc:"The label to take back. If the file has another, the answer is 409"`
+	}
+	route(s, "POST "+one+"/label/undo", store.Analyst, "Undo a label, and bring back the one that it replaced", func(ctx context.Context, in *undoing) (*body[*store.Sample], error) {
+		return s.after(ctx, in.SHA256, s.Analyst.UndoLabel(ctx, actor(ctx), in.SHA256, in.Label))
 	})
 
 	route(s, "POST "+one+"/release", store.Analyst, "Release a sample, or a member of one, from quarantine", func(ctx context.Context, in *Hash) (*body[*store.Sample], error) {

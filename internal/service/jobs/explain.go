@@ -1,13 +1,8 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
 	"fmt"
-	"io"
 
 	"github.com/malkin-project/malkin/internal/explain"
 	"github.com/malkin-project/malkin/internal/intake"
@@ -39,34 +34,4 @@ func (s *Service) Explain(ctx context.Context, x *store.Sample, class string) (*
 		return err
 	})
 	return e, err
-}
-
-// withLead calls use with the file that speaks for a sample.
-func (s *Service) withLead(ctx context.Context, x *store.Sample, use func(*intake.File) error) error {
-	data, closer, err := s.Store.OpenBlob(ctx, x.Blob)
-	if err != nil {
-		return err
-	}
-	defer closer.Close()
-	lead := x.Leader()
-	used := errors.New("used")
-	err = s.source(x, data)(ctx, func(f *intake.File) error {
-		defer f.Close()
-		if f.Size != lead.Size || !f.Readable() {
-			return nil
-		}
-		// Members can share a name, so the lead is told by its hash.
-		sum := sha256.New()
-		if _, err := io.Copy(sum, f.Reader(ctx)); err != nil {
-			return err
-		}
-		if hex.EncodeToString(sum.Sum(nil)) != lead.SHA256 {
-			return nil
-		}
-		return cmp.Or(use(f), used)
-	})
-	if errors.Is(err, used) {
-		return nil
-	}
-	return cmp.Or(err, store.ErrGone)
 }

@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"strings"
 	"time"
 
 	"github.com/malkin-project/malkin/internal/policy"
-	"github.com/malkin-project/malkin/internal/table"
 	"github.com/malkin-project/malkin/result"
 )
 
@@ -75,7 +73,8 @@ func (tx Tx) putDecision(ctx context.Context, d decision) error {
 	}
 	at := max(time.Now().UnixMicro(), last+1)
 	return tx.exec(ctx, `INSERT INTO decisions (sha256, kind, detail, actor, at) VALUES ($1, $2, $3, $4, $5)
-		ON CONFLICT (sha256, kind) DO UPDATE SET detail = $3, actor = $4, at = $5`,
+		ON CONFLICT (sha256, kind) DO UPDATE SET detail = $3, actor = $4, at = $5,
+			previous_detail = decisions.detail, previous_actor = decisions.actor, previous_at = decisions.at`,
 		d.sha256, string(d.kind), clean(d.detail), d.actor, at)
 }
 
@@ -87,42 +86,6 @@ func (s *Store) takeBack(ctx context.Context, kind policy.Kind, e Event, ifNone 
 }
 
 var validName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN\pP\pS ]{0,99}$`)
-
-// Label records an analyst's label on a sample or a member: a family, benign,
-// or unknown for a file that was looked at and not placed.
-func (s *Store) Label(ctx context.Context, actor, sha256, label string) error {
-	return s.label(ctx, actor, sha256, label, true)
-}
-
-// LabelIfUnlabelled is [Store.Label], but fails with ErrConflict for a file that has a label.
-func (s *Store) LabelIfUnlabelled(ctx context.Context, actor, sha256, label string) error {
-	return s.label(ctx, actor, sha256, label, false)
-}
-
-func (s *Store) label(ctx context.Context, actor, sha256, label string, replace bool) error {
-	sha256 = cleanHash(sha256)
-	label = table.Label(label)
-	if !validName.MatchString(label) {
-		return fmt.Errorf("%w: a label is up to 100 visible characters, and starts with a letter or a digit", ErrInvalid)
-	}
-	if strings.EqualFold(label, result.Unknown) || strings.EqualFold(label, result.Benign) {
-		label = strings.ToLower(label)
-	}
-	return s.changeDecisions(ctx, sha256, func(tx Tx) (Event, error) {
-		event := Event{Actor: actor, Event: "label", Subject: sha256, Detail: label}
-		x, _, err := tx.findFile(ctx, sha256)
-		if err != nil {
-			return event, err
-		}
-		if x.Label != "" && !replace {
-			return event, fmt.Errorf("%w: the file has a label already", ErrConflict)
-		}
-		if x.Label != "" {
-			event.Detail += ", was " + x.Label
-		}
-		return event, tx.putDecision(ctx, decision{sha256: sha256, kind: policy.Label, detail: label, actor: actor})
-	})
-}
 
 // Release takes a sample or a member out of quarantine.
 func (s *Store) Release(ctx context.Context, actor, sha256 string) error {

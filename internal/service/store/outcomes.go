@@ -128,6 +128,7 @@ func (tx Tx) findFile(ctx context.Context, sha256 string) (*Sample, *tree, error
 	x = &Sample{
 		SHA256: sha256, Name: at.score.Path, Size: at.score.Size, State: Done, Result: at.score, MemberCount: t.last(),
 		Source: archive.Source, Received: archive.Received, Analysed: archive.Analysed, Model: archive.Model,
+		Inside: archive.SHA256, Blob: archive.Blob,
 	}
 	x.noteDecisions(t.decisions[sha256])
 	return x, t, nil
@@ -176,8 +177,12 @@ func (tx Tx) present(ctx context.Context, t *tree, x *Sample) error {
 		}
 		return 0
 	})
-	shown = shown[:min(len(shown), maxShownMembers)]
-	if err := tx.loadDocuments(ctx, t, shown); err != nil {
+	shown = x.window.of(shown)
+	loaded := shown
+	if h.Lead >= 0 && !slices.Contains(shown, h.Lead) {
+		loaded = append([]int{h.Lead}, shown...)
+	}
+	if err := tx.loadDocuments(ctx, t, loaded); err != nil {
 		return err
 	}
 	for _, i := range shown {

@@ -30,6 +30,7 @@ type Sample struct {
 	ActionReason string           `json:"action_reason,omitempty"`
 	Members      []*result.Result `json:"members,omitempty" doc:"Up to 1,000 of the files inside, the most pressing first. A list of samples leaves them out."`
 	MemberCount  int              `json:"member_count,omitempty" doc:"How many files are inside, at any depth"`
+	Inside       string           `json:"inside,omitempty" doc:"For a file seen only as a member, the SHA-256 of the latest sample that holds it"`
 	Source       string           `json:"source"`
 	Received     time.Time        `json:"received"`
 	Analysed     time.Time        `json:"analysed,omitzero"`
@@ -41,12 +42,14 @@ type Sample struct {
 	// Outcome is what policy said when the sample was read.
 	Outcome policy.Outcome `json:"-"`
 	// Leaves counts the members that hold no others.
-	Leaves    int     `json:"-"`
+	Leaves int `json:"-"`
+	// Blob is the key of its bytes or, for a member, of those of the sample that it is inside.
 	Blob      string  `json:"-"`
 	Model     string  `json:"-"`
 	Crashes   int     `json:"-"`
 	Certainty float64 `json:"-"`
 
+	window  window
 	leader  *result.Result
 	held    *result.Family
 	decided bool // whether there is any decision on its own hash

@@ -37,6 +37,8 @@ type Backend struct {
 	Uploads   api.Uploads
 	Downloads api.Downloads
 	Samples   api.Samples
+	Reviews   Reviews
+	AllowList api.AllowList
 	Analyst   api.Analyst
 	Models    api.Models
 	ModelWork api.ModelWork
@@ -79,12 +81,13 @@ type visit struct {
 
 // Mount adds the pages to a mux.
 func Mount(mux *http.ServeMux, backend Backend) {
-	s := &site{backend, mux, template.Must(present.Templates().ParseFS(files, "pages/*.html"))}
+	s := &site{backend, mux, template.Must(present.Templates().Funcs(wording).ParseFS(files, "pages/*.html"))}
 	mux.Handle("GET /assets/", http.FileServerFS(files))
 	mux.HandleFunc("GET /assets/style.css", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/css; charset=utf-8")
 		_, _ = w.Write(present.Style())
 	})
+	s.open("GET /{page}", func(*visit) error { return fmt.Errorf("%w: there is no such page", store.ErrNotFound) })
 	s.loginPages()
 	s.listPages()
 	s.samplePages()
@@ -117,7 +120,7 @@ func (s *site) handle(pattern string, role store.Role, page func(*visit) error) 
 	s.open(pattern, func(v *visit) (err error) {
 		session := v.session()
 		if v.Caller, err = s.Sessions.BySession(v.r.Context(), session); errors.Is(err, store.ErrNotFound) {
-			return v.goTo("/login")
+			return v.askToLogIn()
 		} else if err != nil {
 			return err
 		}
