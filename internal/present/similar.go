@@ -19,12 +19,15 @@ func Similar(w io.Writer, format string) *Stream[*result.Similar] {
 
 func similarLines(s *result.Similar) []string {
 	switch {
-	case s.Error != "":
+	case s.Error != "" && len(s.Matches) == 0:
 		return []string{fmt.Sprintf("%s: NOT COMPARED (%s)", s.Path, s.Error)}
 	case len(s.Matches) == 0:
 		return []string{s.Path + ": it shares nothing with any sample"}
 	}
 	lines := []string{s.Path + ":"}
+	if s.Error != "" {
+		lines[0] += " only its own bytes were compared (" + s.Error + ")"
+	}
 	for _, m := range s.Matches {
 		line := fmt.Sprintf("  %.2f  %s", m.Similarity, cmp.Or(m.Path, m.SHA256, "views "+m.Views))
 		if m.Label != "" {

@@ -36,9 +36,14 @@ func (c *Corpus) Search(ctx context.Context, paths []string, o intake.Options, t
 			return nil
 		}
 		found := &result.Similar{Path: result.Escape(f.Name), Matches: []result.SimilarSample{}}
-		if !f.Status.Complete() {
-			found.Error = result.Escape(f.Err.Error())
-		} else if err := c.compare(ctx, f, o.Limits, top, found); err != nil {
+		err := f.Err
+		if f.Status.Complete() {
+			err = nil
+		}
+		if err == nil || f.Package && f.Readable() { // an installer that cannot be opened still has bytes of its own
+			err = cmp.Or(c.compare(ctx, f, top, found), err)
+		}
+		if err != nil {
 			found.Error = result.Escape(err.Error())
 		}
 		return found
