@@ -1,7 +1,7 @@
 """Measures malkin cluster.
 
-    cluster.py MALKIN score DIR...   against the families that the files' folders name
-    cluster.py MALKIN scale          on 10,000 and 100,000 made-up files, which it deletes again
+cluster.py MALKIN score DIR...   against the families that the files' folders name
+cluster.py MALKIN scale          on 10,000 and 100,000 made-up files, which it deletes again
 """
 
 import json

@@ -41,7 +41,7 @@ func (c *Corpus) Search(ctx context.Context, paths []string, o intake.Options, t
 			err = nil
 		}
 		if err == nil || f.Package && f.Readable() { // an installer that cannot be opened still has bytes of its own
-			err = cmp.Or(c.compare(ctx, f, top, found), err)
+			err = cmp.Or(c.compare(ctx, f, o.Limits, top, found), err)
 		}
 		if err != nil {
 			found.Error = result.Escape(err.Error())
