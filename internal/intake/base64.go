@@ -28,7 +28,7 @@ func isTextWithBase64(start []byte, data io.ReaderAt) bool {
 	if !isUTF16 && indexBinary(start) >= 0 {
 		return false
 	}
-	for range base64Files(sized(data)) {
+	for range base64Files(sized(data)) { //nolint:errcheck // one that cannot be read counts too, and listing reports it
 		return true
 	}
 	return false

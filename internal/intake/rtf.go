@@ -14,7 +14,7 @@ func isRTFWithObjects(start []byte, data io.ReaderAt) bool {
 	if !hasAt(start, 0, rtfMagic) {
 		return false
 	}
-	for range rtf.Objects(sized(data)) {
+	for range rtf.Objects(sized(data)) { //nolint:errcheck // one that cannot be read counts too, and listing reports it
 		return true
 	}
 	return false

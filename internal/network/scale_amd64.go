@@ -17,7 +17,7 @@ func scaleAVX2(dst []float32, pixels []byte) (done int) {
 	white := archsimd.BroadcastFloat32x8(255)
 	for ; done+16 <= len(pixels); done += 8 {
 		eight := archsimd.LoadUint8x16(pixels[done:]).ExtendLo8ToUint32()
-		eight.AsInt32x8().ConvertToFloat32().Div(white).Store(dst[done:])
+		eight.BitsToInt32().ConvertToFloat32().Div(white).Store(dst[done:])
 	}
 	archsimd.ClearAVXUpperBits()
 	return done

@@ -81,7 +81,7 @@ func (c *pairCounts) findTalliesAVX2(places *[tallyBatch]uint16, p *[tallyBatch 
 			c[Cell(p[at], p[at])] += 32
 			continue
 		}
-		a, b := cellsOf(even.AsUint16x16()), cellsOf(odd.AsUint16x16())
+		a, b := cellsOf(even.ReshapeToUint16s()), cellsOf(odd.ReshapeToUint16s())
 		to := places[n:][:32]
 		a.Or(zeros.Masked(a.Equal(zero))).Add(tables).Store(to[:vectorLanes])
 		b.Or(zeros.Masked(b.Equal(zero))).Add(tables).Store(to[vectorLanes:])
@@ -97,7 +97,7 @@ func (c *pairCounts) findTalliesAVX2(places *[tallyBatch]uint16, p *[tallyBatch 
 func (c *pairCounts) findTalliesAVX512(places *[tallyBatch]uint16, p *[tallyBatch + 1]byte) (n int) {
 	topBits := archsimd.BroadcastUint8x64(0xfc)
 	zero := archsimd.BroadcastUint16x32(0)
-	tables := archsimd.BroadcastUint32x16(tableLength << 16).AsUint16x32()
+	tables := archsimd.BroadcastUint32x16(tableLength << 16).ReshapeToUint16s()
 	counted := 0
 	for at := 0; at < tallyBatch; at += 64 {
 		even := archsimd.LoadUint8x64(p[at:][:64]).And(topBits)
@@ -107,7 +107,7 @@ func (c *pairCounts) findTalliesAVX512(places *[tallyBatch]uint16, p *[tallyBatc
 			counted += 64
 			continue
 		}
-		a, b := even.AsUint16x32(), odd.AsUint16x32()
+		a, b := even.ReshapeToUint16s(), odd.ReshapeToUint16s()
 		a = a.ShiftAllLeft(8).ShiftAllRight(4).Or(a.ShiftAllRight(10))
 		b = b.ShiftAllLeft(8).ShiftAllRight(4).Or(b.ShiftAllRight(10))
 		keepA, keepB := a.NotEqual(zero), b.NotEqual(zero)

@@ -25,14 +25,14 @@ func sumColumnsAVX2(runs []run, rows []byte, width int) (done int) {
 	for ; 8*done+32 <= width; done += 4 {
 		even, odd, evenRamp, oddRamp := zero, zero, zero, zero
 		for at := 8 * done; at < len(rows); at += width {
-			pixels := archsimd.LoadUint8x32(rows[at : at+32]).AsUint16x16()
+			pixels := archsimd.LoadUint8x32(rows[at : at+32]).ReshapeToUint16s()
 			evenRamp = evenRamp.Add(even)
 			oddRamp = oddRamp.Add(odd)
 			even = even.Add(pixels.And(lowBytes))
 			odd = odd.Add(pixels.ShiftAllRight(8))
 		}
 		// Word i of each of the four goes to run i.
-		e, o, er, or := even.AsUint64x4(), odd.AsUint64x4(), evenRamp.AsUint64x4(), oddRamp.AsUint64x4()
+		e, o, er, or := even.ReshapeToUint64s(), odd.ReshapeToUint64s(), evenRamp.ReshapeToUint64s(), oddRamp.ReshapeToUint64s()
 		sums02, ramps02 := e.InterleaveLoGrouped(o), er.InterleaveLoGrouped(or)
 		sums13, ramps13 := e.InterleaveHiGrouped(o), er.InterleaveHiGrouped(or)
 		to := runs[done:][:4]
@@ -59,11 +59,11 @@ func weighRunsAVX2(sums []uint64, runs []run, last, step uint32) {
 	lowHalves := archsimd.BroadcastUint32x8(0xffff)
 	lasts, steps := archsimd.BroadcastUint32x8(last), archsimd.BroadcastUint32x8(step)
 	for i := range runs {
-		words := archsimd.LoadUint64x4(runs[i][:]).AsUint32x8()
+		words := archsimd.LoadUint64x4(runs[i][:]).ReshapeToUint32s()
 		low, high := words.And(lowHalves), words.ShiftAllRight(16)
 		plain, ramps := low.ConcatPermute128Scalars(0, 2, high), low.ConcatPermute128Scalars(1, 3, high)
 		to := sums[4*i : 4*i+4]
-		archsimd.LoadUint64x4(to).Add(plain.Mul(lasts).Add(ramps.Mul(steps)).AsUint64x4()).Store(to)
+		archsimd.LoadUint64x4(to).Add(plain.Mul(lasts).Add(ramps.Mul(steps)).ReshapeToUint64s()).Store(to)
 	}
 	archsimd.ClearAVXUpperBits()
 }
@@ -103,12 +103,12 @@ func (r *resizer) loadBandAVX2(y int) {
 
 // transposeRows reads eight sums from each of four rows. Result i holds their pixels of lane i, and then those of lane i+4.
 func transposeRows(sums []uint64, stride int) (_, _, _, _ archsimd.Uint64x4) {
-	r0 := archsimd.LoadUint64x4(sums).AsUint32x8().ShiftAllRight(droppedBits)
-	r1 := archsimd.LoadUint64x4(sums[stride:]).AsUint32x8().ShiftAllRight(droppedBits)
-	r2 := archsimd.LoadUint64x4(sums[2*stride:]).AsUint32x8().ShiftAllRight(droppedBits)
-	r3 := archsimd.LoadUint64x4(sums[3*stride:]).AsUint32x8().ShiftAllRight(droppedBits)
-	low01, high01 := r0.InterleaveLoGrouped(r1).AsUint64x4(), r0.InterleaveHiGrouped(r1).AsUint64x4()
-	low23, high23 := r2.InterleaveLoGrouped(r3).AsUint64x4(), r2.InterleaveHiGrouped(r3).AsUint64x4()
+	r0 := archsimd.LoadUint64x4(sums).ReshapeToUint32s().ShiftAllRight(droppedBits)
+	r1 := archsimd.LoadUint64x4(sums[stride:]).ReshapeToUint32s().ShiftAllRight(droppedBits)
+	r2 := archsimd.LoadUint64x4(sums[2*stride:]).ReshapeToUint32s().ShiftAllRight(droppedBits)
+	r3 := archsimd.LoadUint64x4(sums[3*stride:]).ReshapeToUint32s().ShiftAllRight(droppedBits)
+	low01, high01 := r0.InterleaveLoGrouped(r1).ReshapeToUint64s(), r0.InterleaveHiGrouped(r1).ReshapeToUint64s()
+	low23, high23 := r2.InterleaveLoGrouped(r3).ReshapeToUint64s(), r2.InterleaveHiGrouped(r3).ReshapeToUint64s()
 	return low01.InterleaveLoGrouped(low23), low01.InterleaveHiGrouped(low23), high01.InterleaveLoGrouped(high23), high01.InterleaveHiGrouped(high23)
 }
 
@@ -123,7 +123,7 @@ func (r *resizer) resizeBandAVX2(band *[bandRows * PlotSide]byte) {
 			columns := r.columns[t.first:t.end]
 			sum := half
 			for i, w := range weights[:len(columns)] {
-				sum = sum.Add(archsimd.LoadUint64x4(columns[i][:]).AsUint32x8().Mul(archsimd.BroadcastUint32x8(uint32(w))))
+				sum = sum.Add(archsimd.LoadUint64x4(columns[i][:]).ReshapeToUint32s().Mul(archsimd.BroadcastUint32x8(uint32(w))))
 			}
 			weights = weights[len(columns):]
 			pixels = pixels.ShiftAllRight(8).Or(sum.ShiftAllRight(23).Min(white).ShiftAllLeft(24))

@@ -27,7 +27,8 @@ func IsUU(start []byte) bool {
 		return false
 	}
 	l := newLineReader(io.NewSectionReader(bytes.NewReader(start), 0, int64(len(start))))
-	return l.next() && l.next() && (isUULine(l.text) || isBase64Line(l.trimmed()))
+	l.next() // the "begin" line
+	return l.next() && (isUULine(l.text) || isBase64Line(l.trimmed()))
 }
 
 // Block is something encoded that lies in text: a uuencoded file, or a part of a message that is quoted or joined to it.
