@@ -161,6 +161,7 @@ var leastRole = map[string]string{
 	"DELETE samples/{sha256}/release":  "analyst",
 	"GET groups":                       "analyst",
 	"POST groups/label":                "analyst",
+	"POST groups/label/undo":           "analyst",
 	"POST groups/rule":                 "analyst",
 	"GET lessons":                      "analyst",
 	"POST lessons/approve":             "admin",

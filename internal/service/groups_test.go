@@ -84,8 +84,8 @@ func TestAGroupIsLabelledInOneStep(t *testing.T) {
 		c.expect(http.StatusBadRequest, "POST groups/label", map[string]any{"files": wave, "label": "<"})
 		c.expect(http.StatusNotFound, "POST groups/label", map[string]any{"files": []string{wave[0], hashOf(nil)}, "label": "First"})
 		for range 2 {
-			done := fetch[jobs.GroupLabelled](c, "POST groups/label", map[string]any{"files": wave[1:], "label": "First"})
-			if !slices.Equal(done.Labelled, wave[2:]) || len(done.Refused) != 1 || done.Refused[0].LabelledBy != "ann" {
+			done := fetch[jobs.GroupChange](c, "POST groups/label", map[string]any{"files": wave[1:], "label": "First"})
+			if !slices.Equal(done.Changed, wave[2:]) || len(done.Refused) != 1 || done.Refused[0].LabelledBy != "ann" {
 				t.Errorf("%+v", done)
 			}
 		}
@@ -197,9 +197,14 @@ func TestGroupsInABrowser(t *testing.T) {
 		if x := c.awaitVerdict(dropped, "First"); x.Label != "" {
 			t.Errorf("the dropped file is labelled %s", x.Label)
 		}
-		c.sendWave("second", 2)
+		tab.Do(chromedp.Click(chromedp.CSS("#undo-group")))
+		shows("Files no longer labelled First: 3")
+		c.awaitVerdict(dropped, "unknown")
+		c.sendWave("second", 1)
+		c.label(waveFile("second", 0), "Second")
+		c.awaitLesson("Second", store.Taught, 1)
 		tab.Do(chromedp.Navigate(c.URL + "/groups"))
-		tab.Until(`document.querySelector("#lessons .taught") != null`)
+		tab.Until(`document.querySelector("#lessons .taught") && document.querySelector(".groups td").innerText == "4"`)
 		tab.Photograph("groups")
 	})
 }

@@ -65,14 +65,13 @@ func TestRetrainPressedTwiceRunsOnceAndSaysWhyItFailed(t *testing.T) {
 
 func TestRetrainingLearnsACorrectionOfAFamilyOfThree(t *testing.T) {
 	_, data := trained()
-	file, _ := variant("quick", func(m *model.Model) {
-		m.Quarantine = nil
-		m.Full.Members[0].Settings["epochs"] = "2"
-	})
-	c := start(t, store.Config{Dir: t.TempDir()}, func(c *service.Config) {
+	file, _ := variant("never-quarantines", func(m *model.Model) { m.Quarantine = nil })
+	st := store.Config{Dir: t.TempDir()}
+	withData := func(c *service.Config) {
 		c.ModelFile = file
 		c.Jobs.TrainingData = []string{data}
-	})
+	}
+	c := start(t, st, withData)
 	for _, label := range []string{"like-sde", "like-sed"} {
 		c.teach("Gamma", label, 3)
 		m := c.retrain()
@@ -86,6 +85,20 @@ func TestRetrainingLearnsACorrectionOfAFamilyOfThree(t *testing.T) {
 			t.Errorf("the report is %q", m.Report)
 		}
 	}
+	// Taking the labels back also takes the samples out of the retrained model's index.
+	c.stop()
+	c = start(t, st, withData, quickLessons)
+	c.awaitLesson("like-sed", store.Taught, 3)
+	c.teach("Gamma", "unknown", 3)
+	eventually(t, "the lessons went", func() bool { return len(fetch[[]store.LessonCount](c, "GET lessons", nil)) == 0 })
+	c.awaitVerdict(c.sendInZip(sample("Gamma", 0)), "unknown")
+}
+
+// sendInZip has a known file analysed afresh, as a member, and returns the archive.
+func (c *client) sendInZip(data []byte) []byte {
+	archive := zipOf([2]string{"member", string(data)})
+	c.analyse("archive.zip", archive)
+	return archive
 }
 
 func TestAModelThatPassesTheGateGoesLiveAndCanBeRolledBack(t *testing.T) {

@@ -14,7 +14,8 @@ type Similar func(ctx context.Context, x *store.Sample) ([]store.Neighbour, erro
 type Groups interface {
 	Groups(ctx context.Context) (jobs.Groups, error)
 	Group(ctx context.Context, sha256 string) (jobs.Group, error)
-	LabelGroup(ctx context.Context, actor, label string, hashes []string) (jobs.GroupLabelled, error)
+	LabelGroup(ctx context.Context, actor, label string, hashes []string) (jobs.GroupChange, error)
+	UndoGroupLabel(ctx context.Context, actor, label string, hashes []string) (jobs.GroupChange, error)
 	GroupRule(ctx context.Context, actor, family string, hashes []string) ([]byte, error)
 }
 
@@ -30,8 +31,12 @@ func (s *server) groups() {
 		Files []string `json:"files" doc:"The hashes of samples or members"`
 		Label string   `json:"label" doc:"A family, benign, or unknown"`
 	}
-	route(s, "POST /api/v1/groups/label", store.Analyst, "Label those of some files that have no label", func(ctx context.Context, in *body[groupLabel]) (*body[jobs.GroupLabelled], error) {
+	route(s, "POST /api/v1/groups/label", store.Analyst, "Label those of some files that have no label", func(ctx context.Context, in *body[groupLabel]) (*body[jobs.GroupChange], error) {
 		return reply(s.Groups.LabelGroup(ctx, actor(ctx), in.Body.Label, in.Body.Files))
+	})
+
+	route(s, "POST /api/v1/groups/label/undo", store.Analyst, "Undo a label on those of some files that still have it", func(ctx context.Context, in *body[groupLabel]) (*body[jobs.GroupChange], error) {
+		return reply(s.Groups.UndoGroupLabel(ctx, actor(ctx), in.Body.Label, in.Body.Files))
 	})
 
 	type groupRule struct {

@@ -2,10 +2,8 @@ package jobs
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/malkin-project/malkin/internal/hunt/cluster"
@@ -89,63 +87,4 @@ func (s *Service) Group(ctx context.Context, sha256 string) (Group, error) {
 		}
 	}
 	return Group{}, fmt.Errorf("%w: that file is in no group now; it may have been labelled or named meanwhile", store.ErrNotFound)
-}
-
-// GroupLabelled says what came of labelling several files.
-type GroupLabelled struct {
-	Labelled []string `json:"labelled"`
-	// Refused are the files that had another label already. They keep it.
-	Refused []RefusedLabel `json:"refused"`
-}
-
-// RefusedLabel is a file that someone else labelled first.
-type RefusedLabel struct {
-	SHA256     string `json:"sha256"`
-	Name       string `json:"name"`
-	Label      string `json:"label"`
-	LabelledBy string `json:"labelled_by"`
-}
-
-// chosenFiles looks up the files that an analyst chose, each once.
-func (s *Service) chosenFiles(ctx context.Context, hashes []string) (files []*store.Sample, err error) {
-	if len(hashes) == 0 || len(hashes) > recentUnknowns {
-		return nil, fmt.Errorf("%w: choose from 1 to %d files", store.ErrInvalid, recentUnknowns)
-	}
-	seen := map[string]bool{}
-	for _, sha256 := range hashes {
-		x, err := s.Store.SampleOrMember(ctx, sha256)
-		if err != nil {
-			return nil, fmt.Errorf("%w (%.64s)", err, sha256)
-		}
-		if !seen[x.SHA256] {
-			seen[x.SHA256] = true
-			files = append(files, x)
-		}
-	}
-	return files, nil
-}
-
-// LabelGroup labels those of some files that have no label. Sending the same request again changes nothing.
-func (s *Service) LabelGroup(ctx context.Context, actor, label string, hashes []string) (GroupLabelled, error) {
-	done := GroupLabelled{Labelled: []string{}, Refused: []RefusedLabel{}}
-	files, err := s.chosenFiles(ctx, hashes)
-	if err != nil {
-		return done, err
-	}
-	ctx = context.WithoutCancel(ctx) // a client that hangs up must not leave half of a group labelled
-	for _, x := range files {
-		err := s.Store.LabelIfUnlabelled(ctx, actor, x.SHA256, label)
-		if errors.Is(err, store.ErrConflict) {
-			x, err = s.Store.SampleOrMember(ctx, x.SHA256)
-			if err == nil && (x.LabelledBy != actor || !strings.EqualFold(x.Label, strings.TrimSpace(label))) {
-				done.Refused = append(done.Refused, RefusedLabel{SHA256: x.SHA256, Name: x.Name, Label: x.Label, LabelledBy: x.LabelledBy})
-				continue
-			}
-		}
-		if err != nil {
-			return done, err
-		}
-		done.Labelled = append(done.Labelled, x.SHA256)
-	}
-	return done, nil
 }

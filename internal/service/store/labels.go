@@ -28,7 +28,7 @@ func staleLabel(x *Sample) error {
 // With nil it replaces any. Sending the same change twice makes it once.
 func (s *Store) ReplaceLabel(ctx context.Context, actor, sha256, label string, expected *string) error {
 	sha256 = cleanHash(sha256)
-	label, err := cleanLabel(label)
+	label, err := CleanLabel(label)
 	if err != nil {
 		return err
 	}
@@ -66,8 +66,8 @@ func (s *Store) LabelIfUnlabelled(ctx context.Context, actor, sha256, label stri
 	return s.ReplaceLabel(ctx, actor, sha256, label, new(""))
 }
 
-// cleanLabel returns a label as it is stored.
-func cleanLabel(label string) (string, error) {
+// CleanLabel returns a label as it is stored.
+func CleanLabel(label string) (string, error) {
 	label = table.Label(label)
 	if !validName.MatchString(label) {
 		return "", fmt.Errorf("%w: a label is up to 100 visible characters, and starts with a letter or a digit", ErrInvalid)

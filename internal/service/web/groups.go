@@ -25,7 +25,8 @@ func formLimit(r *http.Request) int64 {
 func (s *site) groupPages() {
 	s.handle("GET /groups", store.Analyst, s.groups)
 	s.handle("GET /groups/{sha256}", store.Analyst, s.group)
-	s.handle("POST /groups/label", store.Analyst, s.labelGroup)
+	s.handle("POST /groups/label", store.Analyst, func(v *visit) error { return s.changeGroup(v, false) })
+	s.handle("POST /groups/undo", store.Analyst, func(v *visit) error { return s.changeGroup(v, true) })
 	s.handle("POST /groups/rule", store.Analyst, s.groupRule)
 	s.handle("POST /lessons/approve", store.Admin, func(v *visit) error {
 		return v.then("/groups#lessons", s.Learning.ApproveLessons(v.r.Context(), v.Name, v.field("label")))
@@ -75,16 +76,21 @@ func (s *site) group(v *visit) error {
 	}{group, append(names, result.Benign, result.Unknown)})
 }
 
-func (s *site) labelGroup(v *visit) error {
-	done, err := s.Groups.LabelGroup(v.r.Context(), v.Name, v.field("label"), v.r.PostForm["file"])
+func (s *site) changeGroup(v *visit, undo bool) error {
+	change := s.Groups.LabelGroup
+	if undo {
+		change = s.Groups.UndoGroupLabel
+	}
+	done, err := change(v.r.Context(), v.Name, v.field("label"), v.r.PostForm["file"])
 	if err != nil {
 		return err
 	}
 	v.Tab = "groups"
 	return s.show(v, http.StatusOK, "group-labelled", struct {
-		jobs.GroupLabelled
-		Label string
-	}{done, v.field("label")})
+		jobs.GroupChange
+		Label  string
+		Undone bool
+	}{done, v.field("label"), undo})
 }
 
 func (s *site) groupRule(v *visit) error {
