@@ -74,9 +74,10 @@ func (s *Store) RemovalsToUndo(ctx context.Context, dir string) ([]Removal, erro
 	fields := func(r *Removal) []any {
 		return []any{&r.Path, &r.SHA256, &r.Mode, &r.User, &r.Group, document{&r.Modified}}
 	}
+	// SQLite takes the tables of a CROSS JOIN in their order. It would otherwise go through every sample.
 	due, err := list(ctx, s, fields, `SELECT m.path, m.sha256, m.mode, m.user_id, m.group_id, m.modified
-		FROM removed m JOIN samples s ON s.sha256 = m.sha256
-		WHERE s.action IN ('pass', 'review') AND m.path LIKE $1`, hexPath(dir)+"%")
+		FROM removed m CROSS JOIN samples s
+		WHERE s.sha256 = m.sha256 AND s.action IN ('pass', 'review') AND m.path LIKE $1`, hexPath(dir)+"%")
 	for i := range due {
 		path, _ := hex.DecodeString(due[i].Path) // as RecordRemoval wrote it
 		due[i].Path = string(path)

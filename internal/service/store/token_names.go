@@ -58,7 +58,7 @@ func checkNewName(c Caller, holders []string) error {
 		return fmt.Errorf("%w: a token's name is up to 100 visible characters, starts with a letter or a digit, and has spaces only singly between words", ErrInvalid)
 	}
 	if c.PassesForSystem() {
-		return fmt.Errorf("%w: %q could be taken for the service itself, which acts as %s; choose another name", ErrInvalid, c.Name, strings.Join(systemNames, ", "))
+		return fmt.Errorf("%w: the name %q could be taken for the service itself, which acts as %s; choose another name", ErrInvalid, c.Name, strings.Join(systemNames, ", "))
 	}
 	if c.Name != firstName { // which MALKIN_TOKEN may bring back at any start
 		holders = append(holders, firstName)
@@ -68,7 +68,7 @@ func checkNewName(c Caller, holders []string) error {
 			return fmt.Errorf("%w: a token has that name", ErrConflict)
 		}
 		if lookAlike(holder, c.Name) {
-			return fmt.Errorf("%w: %q could be taken for the token %q; choose another name", ErrConflict, c.Name, holder)
+			return fmt.Errorf("%w: the name %q could be taken for the token %q; choose another name", ErrConflict, c.Name, holder)
 		}
 	}
 	return nil

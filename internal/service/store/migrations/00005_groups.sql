@@ -16,7 +16,8 @@ CREATE INDEX profiles_by_key1 ON profiles (key1) WHERE key1 >= 0;
 CREATE INDEX profiles_by_key2 ON profiles (key2) WHERE key2 >= 0;
 CREATE INDEX profiles_by_key3 ON profiles (key3) WHERE key3 >= 0;
 CREATE INDEX profiles_by_lessons ON profiles (revision) WHERE by_lessons = 1;
-CREATE INDEX samples_unknown ON samples (received, sha256) WHERE action = 'review' AND label = '' AND verdict = 'unknown';
+-- Its first two columns never vary. They make SQLite prefer it to the other indexes on the action.
+CREATE INDEX samples_unknown ON samples (action, label, received, sha256) WHERE action = 'review' AND label = '' AND verdict = 'unknown';
 
 -- What has become of each label. The live index is the live model's, with the lessons that are taught.
 CREATE TABLE lessons (

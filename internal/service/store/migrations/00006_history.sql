@@ -41,8 +41,8 @@ CREATE INDEX samples_by_action ON samples (action, label);
 DROP INDEX samples_to_review;
 CREATE INDEX samples_to_review ON samples (action, label, confidence, sha256) WHERE action = 'review' AND label = '';
 CREATE INDEX samples_failed ON samples (received, sha256) WHERE state = 'failed';
-CREATE INDEX samples_by_action_and_time ON samples (action, received, sha256);
-CREATE INDEX samples_by_verdict ON samples (lower(verdict), received, sha256);
+CREATE INDEX samples_by_action_and_time ON samples (action, received, sha256, verdict);
+CREATE INDEX samples_by_verdict ON samples (lower(verdict), received, sha256, action);
 CREATE INDEX samples_labelled ON samples (received, sha256) WHERE label <> '';
 CREATE INDEX audit_by_event ON audit (event, at);
 
