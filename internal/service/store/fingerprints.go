@@ -25,10 +25,12 @@ func (s *Store) Fingerprint(ctx context.Context, sha256 string) (Fingerprint, er
 	return f, err
 }
 
+const upsertFingerprint = `INSERT INTO fingerprints (sha256, md5, sha1, content) VALUES ($1, $2, $3, $4)
+	ON CONFLICT (sha256) DO UPDATE SET content = $4 WHERE fingerprints.content <> $4`
+
 func (tx Tx) putFingerprints(ctx context.Context, all []Fingerprint) error {
 	for _, f := range all {
-		err := tx.exec(ctx, `INSERT INTO fingerprints (sha256, md5, sha1, content) VALUES ($1, $2, $3, $4)
-			ON CONFLICT (sha256) DO UPDATE SET content = $4 WHERE fingerprints.content <> $4`, f.SHA256, f.MD5, f.SHA1, string(f.Content))
+		err := tx.exec(ctx, upsertFingerprint, f.SHA256, f.MD5, f.SHA1, string(f.Content))
 		if err != nil {
 			return err
 		}

@@ -139,6 +139,9 @@ func cleanHash(sha256 string) string { return strings.ToLower(clean(sha256)) }
 // clean makes text fit for PostgreSQL, which takes neither NUL nor bytes that are not UTF-8.
 func clean(text string) string { return strings.ReplaceAll(result.Escape(text), "\x00", `\x00`) }
 
+const insertSample = `INSERT INTO samples (sha256, name, size, source, received, blob, state) VALUES ($1, $2, $3, $4, $5, $6, 'queued')
+	ON CONFLICT (sha256) DO NOTHING`
+
 // Admit records a sighting of a file whose bytes are stored under x.Blob. It reports whether the
 // record now refers to that blob, and whether the file must be queued for the model.
 func (tx Tx) Admit(ctx context.Context, x *Sample, model string) (kept, queue bool, err error) {
@@ -148,8 +151,7 @@ func (tx Tx) Admit(ctx context.Context, x *Sample, model string) (kept, queue bo
 	if err := tx.sight(ctx, x); err != nil {
 		return false, false, err
 	}
-	err = tx.change(ctx, ErrConflict, `INSERT INTO samples (sha256, name, size, source, received, blob, state) VALUES ($1, $2, $3, $4, $5, $6, 'queued')
-		ON CONFLICT (sha256) DO NOTHING`, x.SHA256, clean(x.Name), x.Size, clean(x.Source), x.Received.UnixMilli(), x.Blob)
+	err = tx.change(ctx, ErrConflict, insertSample, x.SHA256, clean(x.Name), x.Size, clean(x.Source), x.Received.UnixMilli(), x.Blob)
 	if err == nil {
 		if err := tx.keepBlob(ctx, x.Blob); err != nil {
 			return false, false, err

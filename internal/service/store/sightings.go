@@ -26,8 +26,10 @@ func (s *Store) Sight(ctx context.Context, x *Sample) error {
 	return s.Tx(ctx, func(tx Tx) error { return tx.sight(ctx, x) })
 }
 
+const insertSighting = `INSERT INTO sightings (sha256, at, name, source) VALUES ($1, $2, $3, $4)`
+
 func (tx Tx) sight(ctx context.Context, x *Sample) error {
-	err := tx.exec(ctx, `INSERT INTO sightings (sha256, at, name, source) VALUES ($1, $2, $3, $4)`,
+	err := tx.exec(ctx, insertSighting,
 		x.SHA256, x.Received.UnixMicro(), clean(x.Name), clean(x.Source))
 	if err != nil {
 		return err

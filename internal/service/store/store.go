@@ -111,14 +111,14 @@ func (s *Store) openSQLite(ctx context.Context) (err error) {
 	if err := s.migrate(ctx, goose.DialectSQLite3); err != nil {
 		return err
 	}
-	if s.writes, err = prepare(ctx, s.writer, selectSample); err != nil {
+	if s.writes, err = prepare(ctx, s.writer, selectSample, insertSample, insertSighting, upsertFingerprint, upsertSearchText, deleteTreeText); err != nil {
 		return err
 	}
 	s.reads, err = prepare(ctx, s.reader, selectSample)
 	return err
 }
 
-// prepare compiles the queries that run several times for each sample. Closing db closes them.
+// prepare compiles the statements that run for each sample. Closing db closes them.
 func prepare(ctx context.Context, db *sql.DB, queries ...string) (map[string]*sql.Stmt, error) {
 	statements := map[string]*sql.Stmt{}
 	for _, query := range queries {
@@ -207,14 +207,21 @@ func (s *Store) snapshot(ctx context.Context, f func(Tx) error) error {
 	return f(Tx{Tx: tx, postgres: s.Database != "", prepared: s.reads})
 }
 
+func (tx Tx) run(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	if statement := tx.prepared[query]; statement != nil {
+		return tx.StmtContext(ctx, statement).ExecContext(ctx, args...) //nolint:sqlclosecheck // it ends with the transaction
+	}
+	return tx.ExecContext(ctx, query, args...)
+}
+
 func (tx Tx) exec(ctx context.Context, query string, args ...any) error {
-	_, err := tx.ExecContext(ctx, query, args...)
+	_, err := tx.run(ctx, query, args...)
 	return err
 }
 
 // change runs a statement, and returns ifNone should it touch no row.
 func (tx Tx) change(ctx context.Context, ifNone error, query string, args ...any) error {
-	outcome, err := tx.ExecContext(ctx, query, args...)
+	outcome, err := tx.run(ctx, query, args...)
 	if err != nil {
 		return err
 	}

@@ -72,6 +72,8 @@ func (tx Tx) indexName(ctx context.Context, sample, name string) error {
 	return tx.exec(ctx, upsertSearchText, sample, fmt.Sprintf("%x", sum[:8]), folded)
 }
 
+const deleteTreeText = `DELETE FROM search_texts WHERE sha256 = $1 AND slot = 'tree'`
+
 // indexTree lets a sample be found by its members' names, and by the families and labels of all in it.
 func (tx Tx) indexTree(ctx context.Context, x *Sample, t *tree) error {
 	texts := map[string]bool{}
@@ -97,7 +99,7 @@ func (tx Tx) indexTree(ctx context.Context, x *Sample, t *tree) error {
 		}
 	}
 	if len(texts) == 0 {
-		return tx.exec(ctx, `DELETE FROM search_texts WHERE sha256 = $1 AND slot = 'tree'`, x.SHA256)
+		return tx.exec(ctx, deleteTreeText, x.SHA256)
 	}
 	return tx.exec(ctx, upsertSearchText, x.SHA256, "tree", fold(strings.Join(slices.Sorted(maps.Keys(texts)), "\n")))
 }
