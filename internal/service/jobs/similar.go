@@ -35,7 +35,7 @@ func (s *Service) Similar(ctx context.Context, x *store.Sample) ([]store.Neighbo
 	}
 	for _, known := range x.Leader().Family.Nearest {
 		listed := slices.ContainsFunc(similar, func(n store.Neighbour) bool { return n.SHA256 == known.SHA256 })
-		if listed || known.SHA256 == x.Leader().SHA256 {
+		if listed && known.SHA256 != "" || known.SHA256 == x.Leader().SHA256 {
 			continue
 		}
 		n := store.Neighbour{SHA256: known.SHA256, Name: cmp.Or(known.SHA256, known.Views), Verdict: known.Label, Label: known.Label, Training: true}
