@@ -86,6 +86,7 @@ const quickLimit = 15 * time.Second
 // Workers are woken for new jobs. They poll only for retries, and for what another process could not tell them of.
 const (
 	pollInterval       = time.Second
+	rarePollInterval   = 3 * time.Second
 	pooledPollInterval = 200 * time.Millisecond
 )
 
@@ -117,8 +118,8 @@ func New(st *store.Store, c Config, log *slog.Logger) (*Service, error) {
 		config.Queues = map[string]river.QueueConfig{
 			quickQueue:    {MaxWorkers: c.Workers, FetchPollInterval: quickPoll},
 			slowQueue:     {MaxWorkers: max(1, c.Workers/4)},
-			trainingQueue: {MaxWorkers: 1},
-			webhookQueue:  {MaxWorkers: 8},
+			trainingQueue: {MaxWorkers: 1, FetchPollInterval: rarePollInterval},
+			webhookQueue:  {MaxWorkers: 8, FetchPollInterval: rarePollInterval},
 		}
 		config.PeriodicJobs = s.schedule()
 	}
