@@ -43,7 +43,6 @@ test-gpu:
 test-servers:
 	scripts/with-servers.sh $(MAKE) test
 
-# The race detector makes the networks many times slower, so the tests that retrain are left out.
 # The skipped tests retrain, drive a browser or replay long sequences, which takes minutes under the race detector.
 test-race:
 	CGO_ENABLED=1 go test -race ./internal/service/... -skip 'Gate|TurnQuarantineOff|Retraining|Browser|Pages|UploadsOutlast|NamedFile|RandomSequences|Released'
