@@ -51,11 +51,7 @@ func (w *analyser) Work(ctx context.Context, job *river.Job[analyseArgs]) error 
 	if err != nil || x.State != store.Queued {
 		return err
 	}
-	live, err := s.liveVersion(ctx)
-	if err != nil {
-		return err
-	}
-	c, release, err := s.open(ctx, live)
+	c, live, release, err := s.openLive(ctx)
 	if err != nil {
 		return err
 	}

@@ -64,11 +64,7 @@ func (s *Service) Install(ctx context.Context, named []byte, fallback func() []b
 			return err
 		}
 	}
-	live, err := s.liveVersion(ctx)
-	if err != nil {
-		return err
-	}
-	c, release, err := s.open(ctx, live)
+	c, _, release, err := s.openLive(ctx)
 	if err != nil {
 		return err
 	}

@@ -85,6 +85,16 @@ func (s *Service) classifier(ctx context.Context, id string) (c *model.Classifie
 	return s.open(ctx, version{model: id})
 }
 
+// openLive lends out what is live, and says which version that is.
+func (s *Service) openLive(ctx context.Context) (c *model.Classifier, live version, release func(), err error) {
+	live, err = s.liveVersion(ctx)
+	if err != nil {
+		return nil, version{}, nil, err
+	}
+	c, release, err = s.open(ctx, live)
+	return c, live, release, err
+}
+
 // open lends out a version. Asking for one closes those with older lessons, and those that no one has used for a minute.
 func (s *Service) open(ctx context.Context, id version) (c *model.Classifier, release func(), err error) {
 	m := &s.models
