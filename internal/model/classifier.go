@@ -184,9 +184,11 @@ const citedSamples = 3
 func (c *Classifier) complete(s *Score, v *view.Views, leaveOut *int) {
 	if c.Index != nil && v.Tokens != nil {
 		c.fuse(s, c.Index.Match(index.Query{Tokens: v.Tokens, Neighbours: citedSamples, LeaveOut: leaveOut}), v)
-		if known := c.find(v); known >= 0 && leaveOut == nil {
-			s.recognise(c.Index.Samples[known].Class)
-			return
+		if leaveOut == nil {
+			if known := c.find(v); known >= 0 {
+				s.recognise(c.Index.Samples[known].Class)
+				return
+			}
 		}
 	}
 	if kind := filekind.Of(v); !c.covers(s.Best, kind) {

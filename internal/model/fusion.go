@@ -112,7 +112,7 @@ func (m *Model) distances(s *Score, class int, v *view.Views) (byIndex, byNetwor
 	}
 	evidence := s.Match.Classes[class].Evidence
 	least := 0.0
-	if facts.HeadLooksPacked(v.Head) {
+	if evidence > 0 && facts.HeadLooksPacked(v.Head) { // with no evidence, no threshold is met
 		least = packedEvidence
 	}
 	byIndex = max(least, m.Fusion.MinEvidence) / evidence
