@@ -30,10 +30,10 @@ func Vectors() string {
 		return "none: built without GOEXPERIMENT=simd, which makes the networks several times slower"
 	case cpu.X86.HasAVX512:
 		return "AVX-512"
-	case cpu.X86.HasAVX2:
+	case cpu.X86.HasAVX2 && cpu.X86.HasFMA:
 		return "AVX2"
 	case runtime.GOARCH == "arm64":
 		return "NEON"
 	}
-	return "none: this processor has no AVX2"
+	return "none: this processor lacks AVX2 or FMA"
 }

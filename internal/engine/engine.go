@@ -11,7 +11,7 @@ import (
 	"github.com/gomlx/compute"
 	"github.com/gomlx/compute/gobackend"
 
-	_ "github.com/malkin-project/malkin/internal/engine/sme" // before the backend starts
+	_ "github.com/malkin-project/malkin/internal/engine/vectorguard" // before the backend starts
 )
 
 // Device is where the user wants the networks to run.
@@ -44,12 +44,24 @@ var (
 	openCPU  = sync.OnceValues(func() (compute.Backend, error) { return gobackend.New(cpuOptions) })
 	openCore = sync.OnceValues(func() (compute.Backend, error) {
 		backend, err := gobackend.New(cpuOptions)
-		if err == nil { // 0 is no helpers, where 1 is one call at a time; the option parallelism=0 would print to standard output
-			reflect.ValueOf(backend).Elem().FieldByName("Scheduler").Interface().(interface{ SetMaxParallelism(int) }).SetMaxParallelism(0)
+		if err == nil {
+			dropHelpers(backend)
 		}
 		return backend, err
 	})
 )
+
+// dropHelpers makes a backend run each call on its caller's thread. The option for that, parallelism=0, prints to standard output,
+// and the scheduler's type is internal to GoMLX. If its field is renamed, the backend is only slower, and a test fails.
+func dropHelpers(backend compute.Backend) {
+	field := reflect.ValueOf(backend).Elem().FieldByName("Scheduler")
+	if !field.IsValid() {
+		return
+	}
+	if scheduler, ok := field.Interface().(interface{ SetMaxParallelism(int) }); ok {
+		scheduler.SetMaxParallelism(0)
+	}
+}
 
 // OneCore returns a CPU backend for callers that each have a core, and so would only wait for each other's helper threads.
 func OneCore() (compute.Backend, error) { return openCore() }
