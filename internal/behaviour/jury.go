@@ -137,7 +137,8 @@ func (j *Jury) Judge(ctx context.Context, s *Sample) *Verdict {
 // ask gets one vote, from the cache if it can. A refusal is kept like any answer, and never asked again in other words.
 func (j *Jury) ask(ctx context.Context, voter int, evidence string, vote *result.Vote) Label {
 	c, q := j.clients[voter], j.prompts[voter].question(evidence)
-	key := sha256.Sum256(fmt.Appendf(nil, "%q", []any{j.Names[voter], c.API, c.URL, c.Model, c.ReasoningEffort, fmt.Sprint(c.MaxTokens, c.Context, c.Unconstrained), q}))
+	limits := fmt.Sprint(c.MaxTokens, c.Context, c.Unconstrained)
+	key := sha256.Sum256(fmt.Appendf(nil, "%q", []any{j.Names[voter], c.API, c.URL, c.Model, c.ReasoningEffort + c.Think, limits, q}))
 	var answer llm.Answer
 	vote.Status = "abstained"
 	if stored, _, err := j.cache.GetBytes(key); err == nil && json.Unmarshal(stored, &answer) == nil {
@@ -151,7 +152,8 @@ func (j *Jury) ask(ctx context.Context, voter int, evidence string, vote *result
 		j.usage.calls.Add(1)
 		j.usage.input.Add(answer.InputTokens)
 		j.usage.output.Add(answer.OutputTokens)
-		if stored, _ = json.Marshal(answer); answer.Stop != llm.Overflow { // which costs nothing, and which a restart of the server may cure
+		if !answer.Stop.DependsOnServer() {
+			stored, _ = json.Marshal(answer)  // plain data
 			_ = j.cache.PutBytes(key, stored) // an answer that is not kept is only asked for again
 		}
 	}
@@ -159,7 +161,8 @@ func (j *Jury) ask(ctx context.Context, voter int, evidence string, vote *result
 	if answer.Stop == "" {
 		label, reason = Normalise(answer.Text)
 	}
-	if vote.Reason = reason; label != Abstained {
+	vote.Reason = reason
+	if label != Abstained {
 		vote.Status, vote.Label = "voted", label.String()
 	}
 	return label

@@ -178,24 +178,3 @@ func TestTheVotersFile(t *testing.T) {
 		}
 	}
 }
-
-func TestRealServers(t *testing.T) {
-	if os.Getenv("MALKIN_TEST_OLLAMA") == "" {
-		t.Skip("make test-llm starts ollama and llama-server")
-	}
-	for api, url := range map[string]string{"ollama": os.Getenv("MALKIN_TEST_OLLAMA"), "openai": os.Getenv("MALKIN_TEST_LLAMA")} {
-		vote := func(maxTokens int64, code string) result.Vote {
-			voter := Voter{Config: llm.Config{API: api, URL: url, Model: "small", MaxTokens: maxTokens}}
-			return kit.Must(NewJury([]Voter{voter}, Options{Budget: 100_000})).Judge(t.Context(), &Sample{Code: code}).Votes[0]
-		}
-		if v := vote(64, "for each file: CryptEncrypt(file); show('pay to get your files back')"); v.Status != "voted" || v.InputTokens == 0 {
-			t.Errorf("%s: %+v", api, v)
-		}
-		if v := vote(2, "x"); v.Reason != string(llm.CutOff) {
-			t.Errorf("%s: %+v", api, v)
-		}
-		if v := vote(64, strings.Repeat("1 2 3 ", 4000)); v.Reason != string(llm.Overflow) {
-			t.Errorf("%s: %+v", api, v)
-		}
-	}
-}

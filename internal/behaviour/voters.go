@@ -49,7 +49,7 @@ func LoadVoters(path string) ([]Voter, error) {
 func ParseVoter(text string) (Voter, error) {
 	api, rest, ok := strings.Cut(text, ":")
 	if !ok {
-		return Voter{}, errors.New("a voter is API:MODEL or API:MODEL@URL, such as ollama:qwen3:4b or openai:qwen@http://127.0.0.1:8080/v1")
+		return Voter{}, errors.New("a voter is API:MODEL or API:MODEL@URL, such as ollama:qwen3:4b-instruct or openai:qwen@http://127.0.0.1:8080/v1")
 	}
 	model, url, _ := strings.Cut(rest, "@")
 	return Voter{Config: llm.Config{API: api, Model: model, URL: url}}, nil

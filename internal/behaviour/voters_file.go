@@ -23,7 +23,7 @@ const (
 
 // settings says what each setting of a voter must be.
 var settings = map[string]string{
-	"name": aText, "prompt": aText, "api": aText, "url": aText, "model": aText, "key_env": aText, "reasoning_effort": aText,
+	"name": aText, "prompt": aText, "api": aText, "url": aText, "model": aText, "key_env": aText, "reasoning_effort": aText, "think": aText,
 	"weight": aNumber, "requests_per_minute": aNumber,
 	"max_tokens": aCount, "context": aCount, "retries": aCount, "concurrency": aCount,
 	"unconstrained": aSwitch, "timeout": "a time with its unit, such as 90s or 5m",
@@ -120,7 +120,7 @@ func checkSettings(entry *yaml.Node, depth int) error {
 		}
 		return nil
 	case entry.Kind != yaml.MappingNode:
-		return fmt.Errorf(`line %d: a voter must be settings, such as "api: ollama" and "model: qwen3:4b"`, entry.Line)
+		return fmt.Errorf(`line %d: a voter must be settings, such as "api: ollama" and "model: qwen3:4b-instruct"`, entry.Line)
 	}
 	for pair := range slices.Chunk(entry.Content, 2) {
 		key, value := pair[0], pair[1]

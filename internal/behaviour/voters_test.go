@@ -8,9 +8,9 @@ import (
 )
 
 func TestQuotedNumbersInAVotersFile(t *testing.T) {
-	path := kit.Write([]byte("voters:\n- &first {model: '7', weight: \"0.5\", max_tokens: '20', unconstrained: 'true'}\n- {<<: *first, name: b}\n"), t.TempDir(), "voters.yaml")
+	path := kit.Write([]byte("voters:\n- &first {model: '7', weight: \"0.5\", max_tokens: '20', unconstrained: 'true', think: false}\n- {<<: *first, name: b}\n"), t.TempDir(), "voters.yaml")
 	for _, v := range kit.Must(LoadVoters(path)) {
-		if v.Model != "7" || *v.Weight != 0.5 || v.MaxTokens != 20 || !v.Unconstrained {
+		if v.Model != "7" || *v.Weight != 0.5 || v.MaxTokens != 20 || !v.Unconstrained || v.Think != "false" {
 			t.Errorf("%+v", v)
 		}
 	}

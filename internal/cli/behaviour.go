@@ -23,7 +23,7 @@ type juryFlags struct {
 
 func (f *juryFlags) add(c *cobra.Command, stopsEarly bool) {
 	c.Flags().StringVar(&f.file, "voters", "", "a YAML `file` of language models to ask what kind of malware a sample is")
-	c.Flags().StringArrayVar(&f.inline, "voter", nil, "one voter, as `API:MODEL[@URL]`, such as ollama:qwen3:4b")
+	c.Flags().StringArrayVar(&f.inline, "voter", nil, "one voter, as `API:MODEL[@URL]`, such as ollama:qwen3:4b-instruct")
 	c.Flags().StringVar(&f.Prompt, "prompt", "default", "the prompt: default, p1 to p5, or a template file")
 	c.Flags().IntVar(&f.Budget, "budget", behaviour.DefaultBudget, "the characters of a sample that each voter gets")
 	f.Method = behaviour.Hierarchical
@@ -82,7 +82,7 @@ func (a *app) behaviourCommand() *cobra.Command {
 func (a *app) labelCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use: "label INPUT...", Short: "Label code, programs or records with one of ten kinds",
-		Example: "  malkin behaviour label --voter ollama:qwen3:4b sample.exe\n  malkin behaviour label --voters voters.yaml --format jsonl records.jsonl",
+		Example: "  malkin behaviour label --voter ollama:qwen3:4b-instruct sample.exe\n  malkin behaviour label --voters voters.yaml --format jsonl records.jsonl",
 	}
 	format := "text"
 	choiceFlag(c, &format, "format", "the output format", present.Formats...)

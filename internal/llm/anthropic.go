@@ -1,6 +1,7 @@
 package llm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -9,6 +10,9 @@ import (
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
 )
+
+// shortAnswer is the max_tokens of a request without one, since this API needs a number.
+const shortAnswer = 256
 
 // newAnthropic speaks the Messages API. It sends no temperature, which newer models reject.
 func newAnthropic(c Config, key string, client *http.Client) adapter {
@@ -19,9 +23,9 @@ func newAnthropic(c Config, key string, client *http.Client) adapter {
 	}
 	// Not anthropic.NewClient, which reads ANTHROPIC_API_KEY and would send it to any server.
 	service := anthropic.NewMessageService(options...)
-	return func(ctx context.Context, q Question) (Answer, error) {
+	return func(ctx context.Context, q request) (Answer, error) {
 		params := anthropic.MessageNewParams{
-			Model: c.Model, MaxTokens: c.MaxTokens, System: []anthropic.TextBlockParam{{Text: q.System}},
+			Model: c.Model, MaxTokens: cmp.Or(q.maxTokens, shortAnswer), System: []anthropic.TextBlockParam{{Text: q.System}},
 			Messages: []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock(q.User))},
 		}
 		if !c.Unconstrained {

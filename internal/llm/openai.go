@@ -3,7 +3,6 @@ package llm
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"regexp"
 
@@ -22,13 +21,17 @@ func newOpenAI(c Config, key string, client *http.Client) adapter {
 	}
 	// Not openai.NewClient, which reads OPENAI_API_KEY and would send it to any server.
 	service := openai.NewChatCompletionService(options...)
-	return func(ctx context.Context, q Question) (Answer, error) {
+	reasons := c.ReasoningEffort != "none" && (c.ReasoningEffort != "" || reasoningModel.MatchString(c.Model))
+	return func(ctx context.Context, q request) (Answer, error) {
 		params := openai.ChatCompletionNewParams{
-			Model: c.Model, MaxCompletionTokens: openai.Int(c.MaxTokens), ReasoningEffort: shared.ReasoningEffort(c.ReasoningEffort),
+			Model: c.Model, ReasoningEffort: shared.ReasoningEffort(c.ReasoningEffort),
 			Messages: []openai.ChatCompletionMessageParamUnion{openai.SystemMessage(q.System), openai.UserMessage(q.User)},
 		}
+		if q.maxTokens > 0 {
+			params.MaxCompletionTokens = openai.Int(q.maxTokens)
+		}
 		// llama.cpp would otherwise sample at 0.8, and a model that is reasoning rejects any temperature.
-		if c.ReasoningEffort == "none" || c.ReasoningEffort == "" && !reasoningModel.MatchString(c.Model) {
+		if !reasons && !q.noTemperature {
 			params.Temperature = openai.Float(0)
 		}
 		if !c.Unconstrained {
@@ -47,17 +50,12 @@ func newOpenAI(c Config, key string, client *http.Client) adapter {
 			return answer, errors.New("the reply has no choices; is the url that of a chat completions API?")
 		}
 		choice := completion.Choices[0]
-		if answer.Text = choice.Message.Content; choice.Message.Refusal != "" || choice.FinishReason == "content_filter" {
+		answer.Text = choice.Message.Content
+		if choice.Message.Refusal != "" || choice.FinishReason == "content_filter" {
 			answer.Stop = Refused
 		} else if choice.FinishReason == "length" {
 			answer.Stop = CutOff
 		}
 		return answer, nil
 	}
-}
-
-// failure reads an error response, whose body the SDKs leave readable.
-func failure(r *http.Response) error {
-	body, _ := io.ReadAll(r.Body) // the status says enough without it
-	return &statusError{r.StatusCode, r.Header, string(body)}
 }
