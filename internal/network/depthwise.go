@@ -15,16 +15,13 @@ var nchw = compute.ConvolveAxesConfig{
 // GoMLX would work out its gradients one channel at a time, so they are stated here as convolutions.
 func (s Scope) depthwise(x *Node) *Node {
 	b, h, w, c := dims4(x)
-	each := func(x, kernel *Node) *Node { // channels first is three times as fast on the CPU, transposing included
-		return TransposeAllAxes(ConvGeneral(TransposeAllAxes(x, 0, 3, 1, 2), kernel, nchw, nil, padding(3), nil, nil, c, 1), 0, 2, 3, 1)
-	}
 	y := s.mixed(func(operands ...*Node) *Node {
 		x, kernel := operands[0], operands[1]
 		if !s.Gradients {
-			return each(x, kernel)
+			return s.convolveChannels(x, kernel)
 		}
 		g := s.gradients()
-		return g.instead(each(x, kernel), g.at(x, func(v *Node) *Node { return each(v, Reverse(kernel, 2, 3)) }), g.at(kernel, func(v *Node) *Node {
+		return g.instead(s.convolveChannels(x, kernel), g.at(x, func(v *Node) *Node { return s.convolveChannels(v, Reverse(kernel, 2, 3)) }), g.at(kernel, func(v *Node) *Node {
 			if s.GPU { // the batch is the channels, and each channel a group of the batch
 				axes := compute.ConvolveAxesConfig{
 					InputBatch: 3, InputSpatial: []int{1, 2},
@@ -39,4 +36,20 @@ func (s Scope) depthwise(x *Node) *Node {
 		}))
 	}, x, s.param("weight", normal(0.02), c, 1, 7, 7))
 	return Add(y, Reshape(s.param("bias", constant(0), c), 1, 1, 1, c))
+}
+
+// convolveChannels filters each channel of an image with its own kernel of [channels, 1, 7, 7].
+func (s Scope) convolveChannels(x, kernel *Node) *Node {
+	channels := dim(x, 3)
+	x = TransposeAllAxes(x, 0, 3, 1, 2) // only with channels first does the CPU backend have fast code
+	convolve := func(kernel *Node, left, right int) *Node {
+		return ConvGeneral(x, kernel, nchw, nil, [][2]int{{3, 3}, {left, right}}, nil, nil, channels, 1)
+	}
+	if s.GPU {
+		return TransposeAllAxes(convolve(kernel, 3, 3), 0, 2, 3, 1)
+	}
+	// That code is for kernels five wide, and two of those take half the time of one that is seven wide.
+	first := SliceAxis(kernel, 3, AxisRangeFromStart(5))
+	second := Concatenate([]*Node{ConstTensor(x.Graph(), zeros(channels, 1, 7, 3)), SliceAxis(kernel, 3, AxisRangeToEnd(5))}, 3)
+	return TransposeAllAxes(Add(convolve(first, 3, 1), convolve(second, 1, 3)), 0, 2, 3, 1)
 }

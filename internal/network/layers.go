@@ -40,8 +40,12 @@ func sumRows(x *Node) *Node {
 }
 
 func (s Scope) linear(x *Node, out int, act ...activation.Type) *Node {
-	in := dim(x, -1)
-	return s.dense(x, s.param("weight", fanInUniform(in), out, in), s.param("bias", constant(0), out), act...)
+	weight, bias := s.linearParams(dim(x, -1), out)
+	return s.dense(x, weight, bias, act...)
+}
+
+func (s Scope) linearParams(in, out int) (weight, bias *Node) {
+	return s.param("weight", fanInUniform(in), out, in), s.param("bias", constant(0), out)
 }
 
 func (s Scope) mlp(x *Node) *Node {

@@ -73,7 +73,7 @@ type Arch struct {
 	Bands bool
 	// Batch is the batch size at which inference on a CPU is fastest.
 	Batch int
-	// CoreBatch is the same for a caller with one core, where more than one sample is faster.
+	// CoreBatch is the same for a caller with one core.
 	CoreBatch int
 }
 
@@ -91,12 +91,12 @@ const (
 // Archs holds every architecture by name.
 var Archs = map[string]Arch{
 	Triview:  {forward: triview, Classifier: "fc", Bands: true, Batch: 16, CoreBatch: 8},
-	Raw:      {forward: rawResNet, Classifier: "fc", Timm: "resnet18", Batch: 8},
-	Wavelet:  {forward: waveletResNet, Classifier: "fc", Timm: "resnet18", Bands: true, Batch: 16},
-	ViT:      {forward: vit, Classifier: "head", Timm: "vit_tiny_patch16_224", Pretrained: "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k", Bands: true, Batch: 16},
-	ConvNeXt: {forward: convNeXt, Classifier: "head.fc", Timm: "convnext_tiny", Pretrained: "timm/convnext_tiny.fb_in1k", Batch: 4},
-	Swin:     {forward: swin, Classifier: "head.fc", Timm: "swin_tiny_patch4_window7_224", Pretrained: "timm/swin_tiny_patch4_window7_224.ms_in1k", Batch: 4},
-	Hybrid:   {forward: hybrid, Classifier: "fc", Batch: 4},
+	Raw:      {forward: rawResNet, Classifier: "fc", Timm: "resnet18", Batch: 8, CoreBatch: 4, CoreBatch: 2},
+	Wavelet:  {forward: waveletResNet, Classifier: "fc", Timm: "resnet18", Bands: true, Batch: 16, CoreBatch: 4, CoreBatch: 2},
+	ViT:      {forward: vit, Classifier: "head", Timm: "vit_tiny_patch16_224", Pretrained: "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k", Bands: true, Batch: 16, CoreBatch: 4, CoreBatch: 2},
+	ConvNeXt: {forward: convNeXt, Classifier: "head.fc", Timm: "convnext_tiny", Pretrained: "timm/convnext_tiny.fb_in1k", Batch: 4, CoreBatch: 2},
+	Swin:     {forward: swin, Classifier: "head.fc", Timm: "swin_tiny_patch4_window7_224", Pretrained: "timm/swin_tiny_patch4_window7_224.ms_in1k", Batch: 4, CoreBatch: 2},
+	Hybrid:   {forward: hybrid, Classifier: "fc", Batch: 4, CoreBatch: 2},
 }
 
 // Check reports why the spec cannot be built.

@@ -93,7 +93,7 @@ func newRunner(e engine.Engine, alone compute.Backend, spec Spec, store *model.S
 	}
 	coreBatch := 1
 	if b.Constant {
-		coreBatch = max(1, Archs[spec.Arch].CoreBatch)
+		coreBatch = Archs[spec.Arch].CoreBatch
 	}
 	return r, engine.Guard(func() {
 		r.onCore = &program{Exec: model.MustNewExec(alone, store, r.predictGraph), size: coreBatch}

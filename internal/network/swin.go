@@ -42,25 +42,43 @@ func mergePatches(s Scope, x *Node) *Node {
 
 func swinBlock(s Scope, x *Node, heads, shift int) *Node {
 	b, side, _, c := dims4(x)
-	n := side / window
 	bias := relativeBias(s.In("attn"), heads)
 	if shift > 0 {
 		bias = Add(bias, shiftMask(s.g, side, shift))
 	}
-	y := roll(s.In("norm1").layerNorm(x, swinEpsilon), shift)
-	y = Reshape(TransposeAllAxes(Reshape(y, b, n, window, n, window, c), 0, 1, 3, 2, 4, 5), b*n*n, windowTokens, c)
-	y = s.In("attn").attention(y, heads, bias)
-	y = Reshape(TransposeAllAxes(Reshape(y, b, n, n, window, window, c), 0, 1, 3, 2, 4, 5), b, side, side, c)
-	x = Add(x, roll(y, (side-shift)%side))
+	order := windowOrder(b, side, shift)
+	y := s.permute(s.In("norm1").layerNorm(x, swinEpsilon), order)
+	y = s.In("attn").attention(Reshape(y, -1, windowTokens, c), heads, bias)
+	x = Add(x, Reshape(s.permute(y, inverse(order)), b, side, side, c))
 	return Add(x, s.In("mlp").mlp(s.In("norm2").layerNorm(x, swinEpsilon)))
 }
 
-// roll moves the first by rows and columns to the end.
-func roll(x *Node, by int) *Node {
-	for axis := 1; axis <= 2 && by > 0; axis++ {
-		x = Concatenate([]*Node{SliceAxis(x, axis, AxisRangeToEnd(by)), SliceAxis(x, axis, AxisRangeFromStart(by))}, axis)
+// windowOrder lists the pixels of a batch window by window, once each image is rolled up and left by shift.
+func windowOrder(batch, side, shift int) []int32 {
+	n := side / window
+	order := make([]int32, batch*side*side)
+	for i := range order {
+		sample, w, token := i/(side*side), i/windowTokens%(n*n), i%windowTokens
+		row := (w/n*window + token/window + shift) % side
+		column := (w%n*window + token%window + shift) % side
+		order[i] = int32((sample*side+row)*side + column)
 	}
-	return x
+	return order
+}
+
+func inverse(order []int32) []int32 {
+	back := make([]int32, len(order))
+	for to, from := range order {
+		back[from] = int32(to)
+	}
+	return back
+}
+
+// permute returns the tokens of x in another order: [tokens, channels]. Its gradient puts them back.
+func (s Scope) permute(x *Node, order []int32) *Node {
+	g := s.gradients()
+	tokens := g.at(Reshape(x, len(order), -1), func(v *Node) *Node { return gatherRows(v, inverse(order)) })
+	return g.of(gatherRows(tokens, order))
 }
 
 // relativeBias looks up a score for the offset between each two tokens of a window: [1, heads, 49, 49].
