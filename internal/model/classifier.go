@@ -3,8 +3,6 @@ package model
 import (
 	"cmp"
 	"fmt"
-	"math"
-	"slices"
 
 	"github.com/malkin-project/malkin/internal/engine"
 	"github.com/malkin-project/malkin/internal/filekind"
@@ -54,6 +52,26 @@ func (c *Classifier) Close() {
 	}
 }
 
+// OnOneCore returns a classifier for callers that each have a core. The two share their networks.
+func (c *Classifier) OnOneCore() *Classifier {
+	changed := *c
+	changed.Panels = nil
+	for _, p := range c.Panels {
+		changed.Panels = append(changed.Panels, &Panel{Ensemble: p.Ensemble, Runners: p.Runners, onOneCore: true})
+	}
+	return &changed
+}
+
+// CoreBatch is the best number of samples for such a caller to score at once.
+// A cascade takes more, so that those which it passes on may fill a batch too.
+func (c *Classifier) CoreBatch() int {
+	size := 1
+	for _, p := range c.Panels {
+		size *= p.coreBatch()
+	}
+	return size
+}
+
 // WithStrictness returns a classifier that multiplies every distance by a factor, so that above 1 it says unknown
 // more often. Below 1 it names more files, and passes and quarantines no more. The two share their networks.
 func (c *Classifier) WithStrictness(factor float64) (*Classifier, error) {
@@ -87,15 +105,21 @@ func (c *Cascade) Answers(s *Score) bool { return s.Accepted() && s.Confidence()
 
 // Score judges samples. With a cascade, the full ensemble sees only those that the small network passes on.
 func (c *Classifier) Score(views ...*view.Views) ([]Score, error) {
-	staged, err := c.runStages(views, false)
-	if err != nil {
-		return nil, err
+	return answers(c.runStages(views, nil, false))
+}
+
+// ScoreAsStrangers scores each sample as if the model had never seen its class. That is exact
+// for the index. The networks only lose that class's output, so they look better than they are.
+func (c *Classifier) ScoreAsStrangers(views []*view.Views, classes []int) ([]Score, error) {
+	return answers(c.runStages(views, classes, false))
+}
+
+func answers(staged []Stages, err error) ([]Score, error) {
+	var scores []Score
+	for _, stages := range staged {
+		scores = append(scores, *stages.Answer)
 	}
-	scores := make([]Score, len(views))
-	for i := range staged {
-		scores[i] = *staged[i].Answer
-	}
-	return scores, nil
+	return scores, err
 }
 
 // Stages holds a sample's score by each ensemble of a model.
@@ -105,12 +129,15 @@ type Stages struct {
 }
 
 // Stages is [Classifier.Score] with every ensemble run on every sample.
-func (c *Classifier) Stages(views []*view.Views) ([]Stages, error) { return c.runStages(views, true) }
+func (c *Classifier) Stages(views []*view.Views) ([]Stages, error) {
+	return c.runStages(views, nil, true)
+}
 
-func (c *Classifier) runStages(views []*view.Views, runAll bool) ([]Stages, error) {
+// runStages takes samples through the cascade. leaveOut, if not nil, holds a class to forget for each.
+func (c *Classifier) runStages(views []*view.Views, leaveOut []int, runAll bool) ([]Stages, error) {
 	staged := make([]Stages, len(views))
 	if c.Cascade != nil {
-		small, err := c.judge(1, views)
+		small, err := c.judge(1, views, leaveOut)
 		if err != nil {
 			return nil, err
 		}
@@ -123,13 +150,17 @@ func (c *Classifier) runStages(views []*view.Views, runAll bool) ([]Stages, erro
 	}
 	var open []*Stages
 	var batch []*view.Views
+	var batchLeaveOut []int
 	for i := range staged {
 		if staged[i].Answer == nil || runAll {
 			open = append(open, &staged[i])
 			batch = append(batch, views[i])
+			if leaveOut != nil {
+				batchLeaveOut = append(batchLeaveOut, leaveOut[i])
+			}
 		}
 	}
-	full, err := c.judge(0, batch)
+	full, err := c.judge(0, batch, batchLeaveOut)
 	if err != nil {
 		return nil, err
 	}
@@ -141,38 +172,23 @@ func (c *Classifier) runStages(views []*view.Views, runAll bool) ([]Stages, erro
 }
 
 // judge scores samples with one of the model's ensembles, and with its index.
-func (c *Classifier) judge(ensemble int, views []*view.Views) ([]Score, error) {
+func (c *Classifier) judge(ensemble int, views []*view.Views, leaveOut []int) ([]Score, error) {
 	evidence, err := c.Panels[ensemble].Examine(views)
 	if err != nil {
 		return nil, err
 	}
 	scores := make([]Score, len(views))
 	for i, v := range views {
+		var forgotten *int
+		if leaveOut != nil {
+			forgotten = &leaveOut[i]
+			evidence[i].forget(*forgotten)
+		}
 		scores[i] = c.judges[ensemble](evidence[i])
-		c.complete(&scores[i], v, nil)
+		c.complete(&scores[i], v, forgotten)
 		if c.untaught != nil {
 			scores[i].Untaught = c.withoutLessons(ensemble, evidence[i], v)
 		}
-	}
-	return scores, nil
-}
-
-// ScoreAsStrangers scores each sample as if the model had never seen its class. That is exact
-// for the index. The networks only lose that class's output, so they look better than they are.
-func (c *Classifier) ScoreAsStrangers(views []*view.Views, classes []int) ([]Score, error) {
-	evidence, err := c.Panels[0].Examine(views)
-	if err != nil {
-		return nil, err
-	}
-	scores := make([]Score, len(views))
-	for i, v := range views {
-		for member, prediction := range evidence[i].Members {
-			logits := slices.Clone(prediction.Logits)
-			logits[classes[i]] = float32(math.Inf(-1))
-			evidence[i].Probabilities[member] = Softmax(logits)
-		}
-		scores[i] = c.judges[0](evidence[i])
-		c.complete(&scores[i], v, &classes[i])
 	}
 	return scores, nil
 }

@@ -2,6 +2,7 @@ package model
 
 import (
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/malkin-project/malkin/internal/engine"
@@ -16,10 +17,21 @@ type Evidence struct {
 	Embedding     []float32
 }
 
+// forget takes a class out of each member's probabilities.
+func (e Evidence) forget(class int) {
+	for member, prediction := range e.Members {
+		logits := slices.Clone(prediction.Logits)
+		logits[class] = float32(math.Inf(-1))
+		e.Probabilities[member] = Softmax(logits)
+	}
+}
+
 // Panel is an ensemble whose networks are ready to run. It is safe for concurrent use.
 type Panel struct {
 	*Ensemble
 	Runners []*network.Runner
+	// onOneCore is set for a caller that keeps the other cores busy itself.
+	onOneCore bool
 }
 
 // Open prepares an ensemble's networks.
@@ -45,11 +57,10 @@ func (p *Panel) Close() {
 	}
 }
 
-// CoreBatch is the [network.Runner.CoreBatch] of all the members, or 1 if they differ.
-func (p *Panel) CoreBatch() int {
-	size := p.Runners[0].CoreBatch()
-	if slices.ContainsFunc(p.Runners, func(r *network.Runner) bool { return r.CoreBatch() != size }) {
-		return 1
+// coreBatch is the largest [network.Runner.CoreBatch] of the members.
+func (p *Panel) coreBatch() (size int) {
+	for _, r := range p.Runners {
+		size = max(size, r.CoreBatch())
 	}
 	return size
 }
@@ -58,7 +69,11 @@ func (p *Panel) CoreBatch() int {
 func (p *Panel) Predict(samples []*network.Sample) ([]Evidence, error) {
 	all := make([]Evidence, len(samples))
 	for _, r := range p.Runners {
-		predictions, err := r.Predict(samples)
+		predict := r.Predict
+		if p.onOneCore {
+			predict = r.PredictOnCore
+		}
+		predictions, err := predict(samples)
 		if err != nil {
 			return nil, err
 		}

@@ -91,9 +91,9 @@ const (
 // Archs holds every architecture by name.
 var Archs = map[string]Arch{
 	Triview:  {forward: triview, Classifier: "fc", Bands: true, Batch: 16, CoreBatch: 8},
-	Raw:      {forward: rawResNet, Classifier: "fc", Timm: "resnet18", Batch: 8, CoreBatch: 4, CoreBatch: 2},
-	Wavelet:  {forward: waveletResNet, Classifier: "fc", Timm: "resnet18", Bands: true, Batch: 16, CoreBatch: 4, CoreBatch: 2},
-	ViT:      {forward: vit, Classifier: "head", Timm: "vit_tiny_patch16_224", Pretrained: "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k", Bands: true, Batch: 16, CoreBatch: 4, CoreBatch: 2},
+	Raw:      {forward: rawResNet, Classifier: "fc", Timm: "resnet18", Batch: 8, CoreBatch: 4},
+	Wavelet:  {forward: waveletResNet, Classifier: "fc", Timm: "resnet18", Bands: true, Batch: 16, CoreBatch: 4},
+	ViT:      {forward: vit, Classifier: "head", Timm: "vit_tiny_patch16_224", Pretrained: "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k", Bands: true, Batch: 16, CoreBatch: 4},
 	ConvNeXt: {forward: convNeXt, Classifier: "head.fc", Timm: "convnext_tiny", Pretrained: "timm/convnext_tiny.fb_in1k", Batch: 4, CoreBatch: 2},
 	Swin:     {forward: swin, Classifier: "head.fc", Timm: "swin_tiny_patch4_window7_224", Pretrained: "timm/swin_tiny_patch4_window7_224.ms_in1k", Batch: 4, CoreBatch: 2},
 	Hybrid:   {forward: hybrid, Classifier: "fc", Batch: 4, CoreBatch: 2},

@@ -87,13 +87,10 @@ func Bind(e engine.Engine, spec Spec, store *model.Store, param func(*Graph, Par
 }
 
 func newRunner(e engine.Engine, alone compute.Backend, spec Spec, store *model.Store, b Binding) (*Runner, error) {
-	r, batch := &Runner{spec: spec, binding: b}, Archs[spec.Arch].Batch
+	r := &Runner{spec: spec, binding: b}
+	batch, coreBatch := Archs[spec.Arch].Batch, Archs[spec.Arch].CoreBatch
 	if e.GPU {
-		batch = 32
-	}
-	coreBatch := 1
-	if b.Constant {
-		coreBatch = Archs[spec.Arch].CoreBatch
+		batch, coreBatch = 32, 1
 	}
 	return r, engine.Guard(func() {
 		r.onCore = &program{Exec: model.MustNewExec(alone, store, r.predictGraph), size: coreBatch}
@@ -105,7 +102,7 @@ func newRunner(e engine.Engine, alone compute.Backend, spec Spec, store *model.S
 	})
 }
 
-// CoreBatch is the best number of samples to predict at once, for a caller that keeps the other cores busy itself.
+// CoreBatch is the best number of samples to give [Runner.PredictOnCore] at once.
 func (r *Runner) CoreBatch() int { return r.onCore.size }
 
 // Close frees the compiled graphs.
@@ -201,13 +198,30 @@ func (r *Runner) run(programs [2]*program, samples []*Sample, perSample [][]floa
 	})
 }
 
-// Predict runs the network on samples.
+// Predict runs the network on samples. Several share all the cores.
 func (r *Runner) Predict(samples []*Sample) ([]Prediction, error) {
-	predictions := make([]Prediction, len(samples))
-	programs := r.predict
-	if len(samples) == r.CoreBatch() {
-		programs[1] = r.onCore
+	return r.predictWith(r.predict, samples)
+}
+
+// PredictOnCore is [Runner.Predict] for a caller that keeps the other cores busy itself.
+func (r *Runner) PredictOnCore(samples []*Sample) (all []Prediction, err error) {
+	for len(samples) > 0 {
+		n := r.CoreBatch()
+		if len(samples) < n {
+			n = 1
+		}
+		predictions, err := r.predictWith([2]*program{r.predict[0], r.onCore}, samples[:n])
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, predictions...)
+		samples = samples[n:]
 	}
+	return all, nil
+}
+
+func (r *Runner) predictWith(programs [2]*program, samples []*Sample) ([]Prediction, error) {
+	predictions := make([]Prediction, len(samples))
 	return predictions, r.run(programs, samples, nil, func(i, row int, outputs []Tensor) {
 		p := Prediction{Logits: outputs[0].Row(row), Features: outputs[1].Row(row)}
 		for j, name := range r.aux {

@@ -2,7 +2,6 @@ package scan
 
 import (
 	"context"
-	"slices"
 
 	"github.com/malkin-project/malkin/internal/intake"
 )
@@ -11,21 +10,19 @@ import (
 // A batch needs its own compiled network, which a short scan would not repay.
 const scoredAlone = 64
 
-// batchSize is how many files to score at once. A small network spends
-// much of its time on reading its weights, which a batch does only once.
-func (s *Scanner) batchSize() int {
-	if s.Annotate != nil || s.Classifier.Cascade != nil {
-		return 1
-	}
-	return s.Classifier.Panels[0].CoreBatch()
-}
+// An examinedSource yields files that wait for their scores.
+type examinedSource func(ctx context.Context, yield func(*examined) error) error
 
-// inBatches reads files on all cores, scores them in batches on all cores, and emits them in the source's order.
-func (s *Scanner) inBatches(ctx context.Context, source intake.Source, size int, emit func(*examined) error) error {
+// answerInBatches scores a source's files with a batch on each core, and yields their answers in the source's order.
+// A network spends much of its time on reading its weights, which a batch does only once.
+func (s *Scanner) answerInBatches(ctx context.Context, source examinedSource, yield func(Answer) error) error {
+	onCore := *s
+	onCore.Classifier = s.Classifier.OnOneCore()
+	size := s.Classifier.CoreBatch()
 	batches := func(ctx context.Context, yield func([]*examined) error) error {
 		var batch []*examined
 		seen := 0
-		err := intake.Map(ctx, source, s.examine, func(file *examined) error {
+		err := source(ctx, func(file *examined) error {
 			batch = append(batch, file)
 			seen++
 			if len(batch) < size && seen > scoredAlone {
@@ -40,27 +37,17 @@ func (s *Scanner) inBatches(ctx context.Context, source intake.Source, size int,
 		}
 		return err
 	}
-	score := func(_ context.Context, batch []*examined) []*examined {
-		s.scoreBatch(batch, size)
+	work := func(_ context.Context, batch []*examined) []*examined {
+		onCore.score(batch...)
 		return batch
 	}
-	return intake.Ordered(ctx, batches, score, func([]*examined) {}, func(batch []*examined) error {
+	d := decider{allowed: s.Allowed}
+	return intake.Ordered(ctx, batches, work, func([]*examined) {}, func(batch []*examined) error {
 		for _, file := range batch {
-			if err := emit(file); err != nil {
+			if err := yield(d.decide(file.Result, file.depth)); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-}
-
-// scoreBatch scores a full batch together. Fewer files are faster one by one.
-func (s *Scanner) scoreBatch(batch []*examined, size int) {
-	if len(batch) == size && !slices.ContainsFunc(batch, func(file *examined) bool { return file.views == nil }) {
-		s.score(batch...)
-		return
-	}
-	for _, file := range batch {
-		s.score(file)
-	}
 }

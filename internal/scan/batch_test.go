@@ -16,13 +16,13 @@ import (
 func TestALongScanGivesEachFileWhatItGetsAlone(t *testing.T) {
 	s := &Scanner{Classifier: kit.Must(kit.Must(starter.Load()).Open(engine.CPU))}
 	defer s.Classifier.Close()
-	if s.batchSize() < 2 {
+	if s.Classifier.CoreBatch() < 2 {
 		t.Fatal("the starter model is not scored in batches")
 	}
 	// After those scored alone come a batch with an empty file, two whole batches and part of one.
 	dir := t.TempDir()
 	var paths []string
-	for i := range scoredAlone + 3*s.batchSize() + 3 {
+	for i := range scoredAlone + 3*s.Classifier.CoreBatch() + 3 {
 		data, _ := kit.Sample(fmt.Sprint("family", i%5), i)
 		if i == scoredAlone+2 {
 			data = nil

@@ -33,15 +33,18 @@ func (s *Scanner) Files(ctx context.Context, source intake.Source, yield func(An
 	if err := s.Classifier.CheckFiles(); err != nil {
 		return err
 	}
-	d := decider{allowed: s.Allowed}
-	emit := func(file *examined) error { return yield(d.decide(file.Result, file.depth)) }
-	if size := s.batchSize(); size > 1 {
-		return s.inBatches(ctx, source, size, emit)
+	if s.Annotate == nil {
+		read := func(ctx context.Context, yield func(*examined) error) error {
+			return intake.Map(ctx, source, s.examine, yield)
+		}
+		return s.answerInBatches(ctx, read, yield)
 	}
+	// Annotate needs the score while the file is open, so no file can wait for a batch.
 	score := func(ctx context.Context, f *intake.File) *examined {
 		return &examined{Result: s.File(ctx, f), depth: f.Depth}
 	}
-	return intake.Map(ctx, source, score, emit)
+	d := decider{allowed: s.Allowed}
+	return intake.Map(ctx, source, score, func(file *examined) error { return yield(d.decide(file.Result, file.depth)) })
 }
 
 // begin starts a result with what the walk found out.

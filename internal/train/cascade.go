@@ -5,15 +5,16 @@ import (
 	"context"
 	"slices"
 
+	"github.com/malkin-project/malkin/internal/evaluate"
 	"github.com/malkin-project/malkin/internal/metrics"
 	"github.com/malkin-project/malkin/internal/model"
 	"github.com/malkin-project/malkin/internal/network"
 )
 
-// minAgreement is how often the small network, where it answers, must pick the full model's class.
-const minAgreement = 0.995
+// maxAccuracyLoss is how much less often than the large networks the first stage may be right, on the samples that it answers.
+const maxAccuracyLoss = 0.005
 
-// addCascade distils the model into a triview network, and finds how sure that must be to answer in its place.
+// addCascade distils the model into a triview network. Until [run.fitCascade], that answers whatever it accepts.
 func (r *run) addCascade(ctx context.Context, m *model.Model) error {
 	small := *r
 	small.PlotOnly = !m.AllViews() // the model must go on taking what it took
@@ -28,44 +29,58 @@ func (r *run) addCascade(ctx context.Context, m *model.Model) error {
 	if err := small.trainMember(ctx, member, []*model.Model{m}, func(s *Settings) { s.Distil = 2 }); err != nil {
 		return err
 	}
-	c := &model.Cascade{Small: &model.Ensemble{Members: []*model.Member{member}}, Threshold: 2}
-	if err := small.calibrate(ctx, c.Small, nil, nil); err != nil {
+	m.Cascade = &model.Cascade{Small: &model.Ensemble{Members: []*model.Member{member}}}
+	return small.calibrate(ctx, m.Cascade.Small, nil, nil)
+}
+
+// fitCascade finds how sure the small network, with the index if there is one, must be to answer in place of the large ones.
+func (r *run) fitCascade(ctx context.Context, c *model.Classifier) error {
+	if c.Cascade == nil {
+		return nil
+	}
+	samples := r.heldOut()
+	step := func(done int) { r.Progress.Step("fitting the cascade", done, len(samples)) }
+	staged, err := evaluate.Each(ctx, r.set, samples, c.Stages, step)
+	if err != nil {
 		return err
 	}
-	var scores [2][]model.Score
-	for i, e := range []*model.Ensemble{c.Small, m.Full} {
-		evidence, err := r.examine(ctx, e, r.heldOut(), "fitting the cascade")
-		if err != nil {
-			return err
-		}
-		for judge, j := e.Judge(), 0; j < len(evidence); j++ {
-			scores[i] = append(scores[i], judge(evidence[j]))
-		}
-	}
-	fitThreshold(c, scores[0], scores[1])
-	m.Cascade = c
-	r.note("the cascade's small network answers %v of the validation samples, and agrees with the full model on %v", c.Answered, c.Agreement)
+	fitThreshold(c.Cascade, staged, r.truth(samples))
+	r.note("the cascade's first stage answers %v of the validation samples, and agrees with the full model on %v", c.Cascade.Answered, c.Cascade.Agreement)
 	return nil
 }
 
-// fitThreshold lowers the threshold as far as the agreement allows.
-func fitThreshold(c *model.Cascade, small, full []model.Score) {
-	var order []int
-	for i := range small {
-		if small[i].Accepted() {
-			order = append(order, i)
+// fitThreshold lowers the threshold as far as it can without a loss of accuracy.
+func fitThreshold(c *model.Cascade, staged []model.Stages, truth []int) {
+	var accepted []int
+	for i := range staged {
+		if staged[i].Small.Accepted() {
+			accepted = append(accepted, i)
 		}
 	}
-	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(small[b].Confidence(), small[a].Confidence()) })
-	c.Answered, c.Agreement = metrics.NewRate(0, len(small)), metrics.NewRate(0, 0)
-	agreed := 0
-	for n, i := range order {
-		if small[i].Best == full[i].Best {
+	confidence := func(i int) float64 { return staged[i].Small.Confidence() }
+	slices.SortFunc(accepted, func(a, b int) int { return cmp.Compare(confidence(b), confidence(a)) })
+
+	const never = 2 // above any confidence
+	c.Threshold = never
+	c.Answered = metrics.NewRate(0, len(staged))
+	c.Agreement = metrics.NewRate(0, 0)
+	agreed, lost := 0, 0
+	for n, i := range accepted {
+		small, full := staged[i].Small.Best, staged[i].Full.Best
+		switch {
+		case small == full:
 			agreed++
+		case full == truth[i]:
+			lost++
+		case small == truth[i]:
+			lost--
 		}
-		tied := n+1 < len(order) && small[order[n+1]].Confidence() == small[i].Confidence()
-		if !tied && metrics.Ratio(agreed, n+1) >= minAgreement {
-			c.Threshold, c.Answered, c.Agreement = small[i].Confidence(), metrics.NewRate(n+1, len(small)), metrics.NewRate(agreed, n+1)
+		answered := n + 1
+		tied := answered < len(accepted) && confidence(accepted[answered]) == confidence(i)
+		if !tied && float64(lost) <= maxAccuracyLoss*float64(answered) {
+			c.Threshold = confidence(i)
+			c.Answered = metrics.NewRate(answered, len(staged))
+			c.Agreement = metrics.NewRate(agreed, answered)
 		}
 	}
 }

@@ -28,6 +28,9 @@ func (r *run) finish(ctx context.Context, m *model.Model) (*Outcome, error) {
 	if err := r.measureStrangers(ctx, c); err != nil {
 		return nil, err
 	}
+	if err := r.fitCascade(ctx, c); err != nil {
+		return nil, err
+	}
 	out := &Outcome{Model: m, Set: r.set}
 	if err := r.test(ctx, c, out); err != nil {
 		return nil, err

@@ -15,11 +15,13 @@ import (
 	"github.com/malkin-project/malkin/internal/view"
 )
 
-// wantsIndex reports whether the model should have an index. The papers' recipes have none unless one is asked for.
+// wantsIndex reports whether the model should have an index. The papers' recipes have none unless one, or a cascade, is asked for.
 func (r *run) wantsIndex() bool {
 	switch {
 	case r.Index != nil:
 		return *r.Index
+	case r.Cascade && r.set.Tokens: // the index answers far more than the small network alone
+		return true
 	case r.From == nil:
 		return strings.EqualFold(cmp.Or(r.Recipe, DefaultRecipe), network.Triview) && !r.PlotOnly && r.set.Tokens
 	}

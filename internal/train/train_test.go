@@ -181,18 +181,6 @@ func TestQuarantineNeedsABoundFromCleanFiles(t *testing.T) {
 	}
 }
 
-func TestTheCascadeAnswersOnlyAsFarAsItAgrees(t *testing.T) {
-	var small, full []model.Score
-	for i := range 500 {
-		small = append(small, model.Score{Calibrated: []float64{1 - float64(i)/1000}, By: new(model.Ensemble)})
-		full = append(full, model.Score{Best: map[bool]int{true: 1}[i == 250 || i >= 300]})
-	}
-	c := &model.Cascade{Threshold: 2}
-	if fitThreshold(c, small, full); c.Answered.Count != 300 || c.Agreement.Count != 299 || !c.Answers(&small[299]) || c.Answers(&small[300]) {
-		t.Errorf("%+v", c)
-	}
-}
-
 func TestAugmentation(t *testing.T) {
 	plot, got := kit.Bytes("plot", view.PlotSize), make([]float32, view.PlotSize)
 	same := network.NewSample(&view.Views{Plot: plot}).Plot
