@@ -7,7 +7,7 @@ import (
 	"io"
 	"math/bits"
 
-	"github.com/ulikunitz/xz/lzma"
+	"github.com/malkin-project/malkin/internal/intake/lzma"
 )
 
 // LZMA data comes behind three kinds of header: that of .lzma files, lzip's and zip's.
@@ -17,6 +17,8 @@ const (
 	usualLZMAProperties = 0x5d
 	// maxLZMARatio lies above the most that LZMA can expand by.
 	maxLZMARatio = 8192
+	// lzmaHeaderSize is that of a .lzma file.
+	lzmaHeaderSize = 13
 )
 
 // An lzmaHeader describes LZMA data. Its size is -1 if the data ends in a marker.
@@ -46,47 +48,30 @@ func (a *archive) newLZMAReader(h lzmaHeader, packed *bufio.Reader, packedSize i
 	if err := a.reserve(dictionary); err != nil {
 		return nil, err
 	}
-	header := le.AppendUint32([]byte{h.properties}, uint32(dictionary))
-	header = le.AppendUint64(header, uint64(h.size))
-	return lzma.NewReader(&lzmaSource{Reader: packed, header: header})
-}
-
-// lzmaSource puts a header before the data. The library takes the header with Read, and the data with ReadByte.
-type lzmaSource struct {
-	*bufio.Reader
-	header []byte
-}
-
-func (s *lzmaSource) Read(p []byte) (int, error) {
-	if len(s.header) == 0 {
-		return s.Reader.Read(p)
-	}
-	n := copy(p, s.header)
-	s.header = s.header[n:]
-	return n, nil
+	return lzma.NewReader(packed, lzma.ParseProperties(h.properties), dictionary, h.size)
 }
 
 // isLZMA goes by the values that compressors write, since the format has no mark.
 func isLZMA(start []byte) bool {
 	const maxProperties, maxSize = 224, 1 << 38
-	if len(start) < minContainer || start[lzma.HeaderLen] != 0 {
+	if len(start) < minContainer || start[lzmaHeaderSize] != 0 {
 		return false
 	}
 	h := parseLZMAProperties(start, int64(le.Uint64(start[5:])))
 	leading := h.dictionary >> bits.TrailingZeros64(uint64(h.dictionary))
 	isRound := leading == 1 || leading == 3 || h.dictionary%(1<<20) == 0
-	if h.dictionary < lzma.MinDictCap || !isRound {
+	if h.dictionary < lzma.MinDictionary || !isRound {
 		return false
 	}
 	if h.size == -1 {
-		return h.properties <= maxProperties && le.Uint32(start[lzma.HeaderLen+1:]) != 0
+		return h.properties <= maxProperties && le.Uint32(start[lzmaHeaderSize+1:]) != 0
 	}
 	return h.properties == usualLZMAProperties && h.size > 0 && h.size < maxSize
 }
 
 func openLZMA(a *archive, data *io.SectionReader) (*stream, error) {
 	source := newMeteredReader(data)
-	header := make([]byte, lzma.HeaderLen)
+	header := make([]byte, lzmaHeaderSize)
 	if _, err := io.ReadFull(source, header); err != nil {
 		return nil, err
 	}

@@ -1,15 +1,12 @@
 package intake
 
 import (
-	"bufio"
 	"errors"
 	"hash/crc32"
 	"io"
 	"slices"
 
 	"github.com/bodgit/sevenzip"
-
-	"github.com/malkin-project/malkin/internal/intake/deflate64"
 )
 
 const (
@@ -23,21 +20,6 @@ const (
 	// maxSevenZipListed is how many members a header may list, whatever the limit on members.
 	maxSevenZipListed = 250_000
 )
-
-func init() {
-	// The library's own zstd coder has no limit on its window that could be reserved.
-	sevenzip.RegisterDecompressor([]byte(methodZstd), func(_ []byte, _ uint64, readers []io.ReadCloser) (io.ReadCloser, error) {
-		r, err := newZstdReader(readers[0])
-		return io.NopCloser(r), err
-	})
-	sevenzip.RegisterDecompressor([]byte(methodDeflate64), func(_ []byte, _ uint64, readers []io.ReadCloser) (io.ReadCloser, error) {
-		source, ok := readers[0].(io.ByteReader)
-		if !ok {
-			source = bufio.NewReader(readers[0])
-		}
-		return io.NopCloser(deflate64.NewReader(source)), nil
-	})
-}
 
 // A sevenZip is an archive that is being listed.
 type sevenZip struct {

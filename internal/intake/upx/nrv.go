@@ -1,6 +1,10 @@
 package upx
 
-import "math"
+import (
+	"math"
+
+	"github.com/malkin-project/malkin/internal/intake/lzma"
+)
 
 // The NRV methods are LZ77 with no entropy coding. Literals and the low bytes of distances lie in the stream as they are.
 // Between them lie words of flags and variable-length numbers, which are read from the top bit down.
@@ -126,7 +130,7 @@ func decodeNRV(method byte, wordSize int, out, in []byte) (int, error) {
 		if distance > uint64(at) || length > uint64(len(out)-at) {
 			return at, errDamaged
 		}
-		repeat(out, at, int(distance), int(length))
+		lzma.Repeat(out, at, int(distance), int(length))
 		at += int(length)
 	}
 }

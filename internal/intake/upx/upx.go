@@ -10,6 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/malkin-project/malkin/internal/intake/lzma"
 )
 
 const mark = "UPX!"
@@ -51,15 +53,15 @@ func Unpack(start []byte, data *io.SectionReader, reserve Reserve) (*Program, er
 
 // The compression methods that UPX uses for PE and ELF files.
 const (
-	nrv2b = 2
-	nrv2d = 5
-	nrv2e = 8
-	lzma  = 14
+	nrv2b      = 2
+	nrv2d      = 5
+	nrv2e      = 8
+	lzmaMethod = 14
 	// bytewise is added to an NRV method whose flags come in bytes, as on ARM.
 	bytewise = 1
 )
 
-var methods = []byte{nrv2b, nrv2d, nrv2e, lzma, nrv2b + bytewise, nrv2d + bytewise, nrv2e + bytewise}
+var methods = []byte{nrv2b, nrv2d, nrv2e, lzmaMethod, nrv2b + bytewise, nrv2d + bytewise, nrv2e + bytewise}
 
 // decompress writes a stream's content to out, and returns how much it wrote, even if it fails.
 func decompress(method byte, out, in []byte) (int, error) {
@@ -68,23 +70,22 @@ func decompress(method byte, out, in []byte) (int, error) {
 		return decodeNRV(method, 4, out, in)
 	case nrv2b + bytewise, nrv2d + bytewise, nrv2e + bytewise:
 		return decodeNRV(method-bytewise, 1, out, in)
-	case lzma:
+	case lzmaMethod:
 		return decodeLZMA(out, in)
 	}
 	return 0, fmt.Errorf("its compression method, number %d, is not supported", method)
 }
 
-// repeat copies length bytes from distance bytes back to out[at:]. The caller has checked the bounds.
-func repeat(out []byte, at, distance, length int) {
-	from := at - distance
-	const short = 16
-	if length <= short && distance >= short && at+short <= len(out) {
-		*(*[short]byte)(out[at:]) = *(*[short]byte)(out[from:]) // what it writes past the match is written again
-		return
+// decodeLZMA fills out. UPX's LZMA has two bytes of properties, and no size or end mark.
+func decodeLZMA(out, in []byte) (int, error) {
+	if len(in) < 2 {
+		return 0, errDamaged
 	}
-	for end := at + length; at < end; {
-		at += copy(out[at:end], out[from:at])
+	n, err := lzma.Decode(out, in[2:], lzma.Properties{LC: in[1] & 15, LP: in[1] >> 4, PB: in[0] & 7})
+	if err != nil {
+		return n, errDamaged
 	}
+	return n, nil
 }
 
 // A buffer is a part of a file. Reading past its ends gives zeros, and writing there does nothing.
