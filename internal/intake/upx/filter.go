@@ -1,6 +1,7 @@
 package upx
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -59,8 +60,15 @@ func (f filter) undoX86(code []byte, base uint32) {
 	tagged := f.id >= taggedCalls
 	lastEnd := 0
 	for at := 0; at < len(code)-5; at++ {
+		if tagged {
+			skipped := bytes.IndexByte(code[at+1:len(code)-4], f.tag)
+			if skipped < 0 {
+				break
+			}
+			at += skipped
+		}
 		op := code[at]
-		if tagged && code[at+1] != f.tag || !changes[op] {
+		if !changes[op] {
 			continue
 		}
 		if op < opCall && (at == lastEnd || code[at-1] != 0x0f) {

@@ -2,129 +2,143 @@ package upx
 
 import (
 	"math"
+	"math/bits"
+	"sync"
 
 	"github.com/malkin-project/malkin/internal/intake/lzma"
 )
 
-// The NRV methods are LZ77 with no entropy coding. Literals and the low bytes of distances lie in the stream as they are.
-// Between them lie words of flags and variable-length numbers, which are read from the top bit down.
+// The NRV methods are LZ77 with no entropy coding. No processor can predict their bits, so whole codes are looked up in tables.
 
-type nrvReader struct {
-	in       []byte
-	at       int
-	wordSize int
-	// bits holds the unread bits of the current word at its top, and then a single 1.
-	bits uint64
+const (
+	// A distance's code is looked up in two halves of halfBits. Flags come every two or three bits, so both halves have them in the same places.
+	halfBits = 12
+	// lengthBits is how many bits of a length's code are looked up.
+	lengthBits = 8
+)
+
+// nrvTables describe a method.
+type nrvTables struct {
+	method byte
+	// far is the distance beyond which a match is one byte longer than it says.
+	far uint64
+
+	// flags marks the flags in the first bits of a distance's code.
+	flags uint64
+	// least is the number that a distance's code stands for, by the place of its last flag, if its other bits are 0.
+	least [2 * halfBits]uint32
+	// digits holds the bits of half a code without its flags, and halfDigits is how many those are.
+	digits     [1 << halfBits]uint8
+	halfDigits uint
+
+	// lengths go by the first bit, and by the code's other bits. A code that is too long has the largest size.
+	lengths [unread + 1][1 << lengthBits]struct{ length, size uint8 }
 }
 
-const noBits = 1 << 63
+var nrvMethods = sync.OnceValue(func() map[byte]*nrvTables {
+	return map[byte]*nrvTables{nrv2b: newNRVTables(nrv2b, 2, 0xd00), nrv2d: newNRVTables(nrv2d, 3, 0x500), nrv2e: newNRVTables(nrv2e, 3, 0x500)}
+})
 
-func (r *nrvReader) bit() uint64 {
-	if r.bits == noBits {
-		r.refill()
+// newNRVTables describes a method that has a flag in every period bits of a distance.
+func newNRVTables(method byte, period int, far uint64) *nrvTables {
+	t := &nrvTables{method: method, far: far, halfDigits: uint(halfBits - halfBits/period)}
+	const given = 32
+	reader := func(code uint64) nrvReader {
+		return nrvReader{&nrvInput{wordBits: given}, nrvCursor{bits: code | 1<<(64-given), count: given}}
 	}
-	bit := r.bits >> 63
-	r.bits <<= 1
-	return bit
-}
-
-// refill reads the next word. Past the end of the input, all bits are 1, which ends every number.
-func (r *nrvReader) refill() {
-	switch {
-	case r.at+r.wordSize > len(r.in):
-		r.bits = math.MaxUint64
-	case r.wordSize == 1:
-		r.bits = uint64(r.in[r.at])<<56 | 1<<55
-	default:
-		r.bits = uint64(le.Uint32(r.in[r.at:]))<<32 | 1<<31
+	for place := 1; place < 2*halfBits; place += period {
+		flag := uint64(1) << (63 - place)
+		t.flags |= flag
+		r := reader(flag)
+		t.least[place] = uint32(r.gamma(method != nrv2b))
 	}
-	r.at += r.wordSize
-}
-
-// gamma reads a number of at least 2, in which each bit is followed by a flag that marks the last.
-func (r *nrvReader) gamma() uint64 {
-	n := uint64(1)
-	for {
-		n = 2*n + r.bit()
-		if r.bit() == 1 || n > math.MaxUint32 {
-			return n
+	for code := range t.digits {
+		for i := halfBits - 1; i > 0; i-- {
+			if i%period != 0 {
+				t.digits[code] = 2*t.digits[code] + uint8(code>>i&1)
+			}
 		}
 	}
-}
-
-// wideGamma is gamma with two bits between flags.
-func (r *nrvReader) wideGamma() uint64 {
-	n := uint64(1)
-	for {
-		n = 2*n + r.bit()
-		if r.bit() == 1 || n > math.MaxUint32 {
-			return n
+	for first := range t.lengths {
+		for code := range t.lengths[first] {
+			entry := &t.lengths[first][code]
+			r := reader(uint64(code) << (64 - lengthBits))
+			entry.length = uint8(r.length(method, uint64(first)))
+			entry.size = uint8(given - r.count)
+			if r.at > 0 || entry.size > lengthBits {
+				entry.size = math.MaxUint8
+			}
 		}
-		n = 2*(n-1) + r.bit()
 	}
+	return t
 }
 
-func decodeNRV(method byte, wordSize int, out, in []byte) (int, error) {
+// decodeNRV writes to out until the stream's end mark.
+func decodeNRV(t *nrvTables, out []byte, in *nrvInput) (int, error) {
 	const sameDistance, endOfStream = 2, math.MaxUint32
-	r := &nrvReader{in: in, wordSize: wordSize, bits: noBits}
+	var c nrvCursor
 	at := 0
 	distance := uint64(1)
-	// A match from further back than this is one byte longer than it says.
-	far := uint64(0x500)
-	if method == nrv2b {
-		far = 0xd00
-	}
 	for {
-		for r.bit() == 1 {
-			if at >= len(out) || r.at >= len(in) {
-				return at, errDamaged
-			}
-			out[at] = in[r.at]
-			at++
-			r.at++
-		}
-
-		var high, length uint64
-		if method == nrv2b {
-			high = r.gamma()
-		} else {
-			high = r.wideGamma()
-		}
-		if high == sameDistance {
-			length = r.bit()
-		} else {
-			if r.at >= len(in) {
-				return at, errDamaged
-			}
-			code := (high-3)<<8 | uint64(in[r.at])
-			r.at++
-			switch {
-			case code == endOfStream:
-				return at, nil
-			case method == nrv2b:
-				distance = code + 1
-				length = r.bit()
-			default: // the length's first bit travels with the distance
-				distance = code>>1 + 1
-				length = ^code & 1
-			}
-		}
-
+		// Each flag of 1 stands for a literal.
+		n := uint(bits.LeadingZeros64(^c.bits))
+		const longestRun = 32
 		switch {
-		case method != nrv2e:
-			length = 2*length + r.bit()
-			if length == 0 {
-				length = r.gamma() + 2
-			}
-		case length == 1:
-			length = 1 + r.bit()
-		case r.bit() == 1:
-			length = 3 + r.bit()
-		default:
-			length = r.gamma() + 3
+		case len(out)-at >= longestRun && c.at+longestRun <= uint(len(in.data)):
+			*(*[longestRun]byte)(out[at:]) = [longestRun]byte(in.data[c.at:]) // what it writes past the run is written again
+		case c.at+n > uint(len(in.data)) || copy(out[at:], in.data[c.at:c.at+n]) < int(n):
+			return at, errDamaged
 		}
-		length++
-		if distance > far {
+		at += int(n)
+		c = nrvCursor{c.at + n, c.bits << (n & 63), c.count - n}
+		if c.count == 0 {
+			c = nrvCursor{c.at + in.wordBits/8, in.peek(c) &^ (math.MaxUint64 >> (in.wordBits & 63)), in.wordBits}
+			continue
+		}
+		c.bits <<= 1
+		c.count--
+
+		// The top of the distance.
+		var high uint64
+		peeked := in.peek(c)
+		if last := uint(bits.LeadingZeros64(peeked & t.flags)); last < 2*halfBits {
+			code := peeked >> (63 - last)
+			high = uint64(t.least[last]) + uint64(t.digits[code%(1<<halfBits)]) + uint64(t.digits[code>>halfBits%(1<<halfBits)])<<(t.halfDigits&63)
+			c = in.skip(c, peeked, last+1)
+		} else {
+			r := nrvReader{in, c}
+			high = r.gamma(t.method != nrv2b)
+			c = r.nrvCursor
+		}
+
+		// The low byte of the distance, and the first bit of the length.
+		first := uint64(unread)
+		if high != sameDistance {
+			if c.at >= uint(len(in.data)) {
+				return at, errDamaged
+			}
+			code := (high-3)<<8 | uint64(in.data[c.at])
+			c.at++
+			if code == endOfStream {
+				return at, nil
+			}
+			distance = code + 1
+			if t.method != nrv2b { // that bit travels with the distance
+				distance = code>>1 + 1
+				first = ^code & 1
+			}
+		}
+
+		entry := t.lengths[first][c.bits>>(64-lengthBits)]
+		length := uint64(entry.length)
+		if size := uint(entry.size); size <= c.count {
+			c = nrvCursor{c.at, c.bits << (size & 63), c.count - size}
+		} else {
+			r := nrvReader{in, c}
+			length = r.length(t.method, first)
+			c = r.nrvCursor
+		}
+		if distance > t.far {
 			length++
 		}
 		if distance > uint64(at) || length > uint64(len(out)-at) {

@@ -153,6 +153,7 @@ func (m *image) restoreRelocations() error {
 	m.note(1) // which kinds of 16-bit relocation follow the list
 	list := m.bytes.from(listAt)
 	pointerSize := m.header.pointerSize()
+	imageStart := m.header.imageBase() + m.base
 	kind := int64(3)
 	if pointerSize == 8 {
 		kind = 10
@@ -176,7 +177,7 @@ func (m *image) restoreRelocations() error {
 			return errTables
 		}
 		slices.Reverse(pointer)
-		pointer.setNumber(0, pointerSize, pointer.number(0, pointerSize)+m.header.imageBase()+m.base)
+		pointer.setNumber(0, pointerSize, pointer.number(0, pointerSize)+imageStart)
 
 		address := m.base + offset
 		if address/pageSize != page {

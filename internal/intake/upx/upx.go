@@ -67,9 +67,9 @@ var methods = []byte{nrv2b, nrv2d, nrv2e, lzmaMethod, nrv2b + bytewise, nrv2d + 
 func decompress(method byte, out, in []byte) (int, error) {
 	switch method {
 	case nrv2b, nrv2d, nrv2e:
-		return decodeNRV(method, 4, out, in)
+		return decodeNRV(nrvMethods()[method], out, newNRVInput(in, 32))
 	case nrv2b + bytewise, nrv2d + bytewise, nrv2e + bytewise:
-		return decodeNRV(method-bytewise, 1, out, in)
+		return decodeNRV(nrvMethods()[method-bytewise], out, newNRVInput(in, 8))
 	case lzmaMethod:
 		return decodeLZMA(out, in)
 	}
@@ -103,6 +103,9 @@ func (b buffer) from(at int64) buffer { return b.slice(at, int64(len(b))) }
 
 // number returns the little-endian number of size bytes at an offset.
 func (b buffer) number(at, size int64) int64 {
+	if at >= 0 && at <= int64(len(b))-8 {
+		return int64(le.Uint64(b[at:]) & (1<<uint(8*size) - 1))
+	}
 	var field [8]byte
 	copy(field[:], b.slice(at, size))
 	return int64(le.Uint64(field[:]))
