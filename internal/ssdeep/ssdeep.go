@@ -198,6 +198,7 @@ func hashPieces(r *io.SectionReader, buffer []byte, first, second *part) error {
 
 // hashBoth advances two hashes in one loop, where neither waits for the other.
 func hashBoth(p []byte, first, second uint32) (uint32, uint32) {
+	p, first, second = hashWords(p, first, second)
 	for _, b := range p {
 		first = first*piecePrime ^ uint32(b)
 		second = second*piecePrime ^ uint32(b)
