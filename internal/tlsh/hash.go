@@ -19,7 +19,7 @@ type Hash struct {
 	// on each other. Its columns lack the last step of Pearson's hash, which Digest applies once.
 	counts [6][256]uint32
 	// finished has the counts of the vector code, which does take the last step.
-	finished [4][256]uint32
+	finished [5][256]uint32
 	checksum byte
 	last     [history]byte
 	length   int64
