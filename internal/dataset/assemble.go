@@ -87,13 +87,13 @@ func (files *sampleFiles) join() Sample {
 	plot := files[view.Plot]
 	x := Sample{
 		Name: plot.name, File: plot.disk, Part: plot.part, Date: plot.date,
-		SHA256: plot.sha256, TLSH: plot.tlsh, Packed: plot.packed,
-		label: plot.label, written: plot.written, width: plot.width, sketches: plot.sketches,
+		SHA256: plot.SHA256, TLSH: plot.TLSH, Packed: plot.Packed,
+		label: plot.label, written: plot.written, width: view.RowWidth(plot.Width), sketches: plot.sketches,
 	}
 	used := []*labelled{plot}
 	if files.allImages() {
 		used = append(used, files[view.Head], files[view.Pairs])
-		x.Packed = files[view.Head].packed
+		x.Packed = files[view.Head].Packed
 		x.sketches[1] = files[view.Pairs].sketches[1]
 	}
 	if files[tokensKind] != nil {
@@ -101,8 +101,8 @@ func (files *sampleFiles) join() Sample {
 	}
 	for _, f := range used {
 		x.stored = append(x.stored, f.stored)
-		x.Digest ^= f.digest
-		x.HasTokens = f.hasTokens // the last file is the one that has them
+		x.Digest ^= f.Digest
+		x.HasTokens = f.HasTokens // the last file is the one that has them
 	}
 	return x
 }

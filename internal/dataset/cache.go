@@ -3,21 +3,18 @@ package dataset
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
+	"os"
 
 	"github.com/rogpeppe/go-internal/cache"
 
 	"github.com/malkin-project/malkin/internal/cachedir"
-	"github.com/malkin-project/malkin/internal/tlsh"
-	"github.com/malkin-project/malkin/internal/tokens"
 	"github.com/malkin-project/malkin/internal/view"
 )
 
-// cacheVersion changes with any change to rendering, to the tokens that are collected, or to the entries' layout.
-const cacheVersion = 4
+// cacheVersion changes with any change to rendering, to the tokens that are collected, to the signs of a packer, or to the entries' layout.
+const cacheVersion = 5
 
 var errCache = errors.New("the cache of views failed")
 
@@ -35,113 +32,95 @@ func openCache() (*viewCache, error) {
 
 // stored finds the views that one file gave: in the cache or, for a table's tiny images, in place.
 type stored struct {
-	id     cache.ActionID
+	id     cache.OutputID
 	pixels []byte
 	side   int
 }
 
-// An entry is what one file gave.
-type entry struct {
-	*view.Views
-	// tlsh is nil unless it was computed.
-	tlsh *tlsh.Digest
+// cached is what is kept in memory of a file whose views are in the cache.
+type cached struct {
+	summary
+	stored   stored
+	sketches [2][]float32
 }
 
-// entryHeader starts an entry on disk. The images that it has follow, and then the hashes of each kind of token.
-type entryHeader struct {
-	ImageSizes         [3]uint32
-	Width              int32
-	HasTokens, HasTLSH bool
-	Counts, Limits     [tokens.Kinds]uint32
-	SHA256             [sha256.Size]byte
-	TLSH               tlsh.Digest
+func newCached(id cache.OutputID, r *entryReader) (cached, error) {
+	sketches, err := r.sketches()
+	return cached{r.Summary, stored{id: id}, sketches}, err
 }
 
-func (e entry) encode() []byte {
-	h := entryHeader{Width: int32(e.Width), HasTokens: e.Tokens != nil, HasTLSH: e.tlsh != nil, SHA256: e.SHA256}
-	var body []byte
-	for kind, image := range e.Images() {
-		h.ImageSizes[kind] = uint32(len(*image))
-		body = append(body, *image...)
+// fetch finds the entry under key, or builds and caches it. It reads only the header of one that is there.
+func (c *viewCache) fetch(key string, needTLSH bool, build func() (*view.Views, summary, error)) (cached, error) {
+	action := sha256.Sum256(fmt.Append(nil, cacheVersion, key))
+	if found, err := c.find(action); err == nil && (found.HasTLSH || !needTLSH) {
+		return found, nil
 	}
-	if h.HasTokens {
-		for kind, sketch := range e.Tokens {
-			h.Counts[kind] = uint32(len(sketch.Hashes))
-			h.Limits[kind] = sketch.Limit
-			body, _ = binary.Append(body, binary.LittleEndian, sketch.Hashes) // it fails only on a type with no fixed size
-		}
+	v, s, err := build()
+	if err != nil {
+		return cached{}, err
 	}
-	if h.HasTLSH {
-		h.TLSH = *e.tlsh
+	entry := bytes.NewReader(encodeEntry(v, s))
+	id, _, err := c.Put(action, entry)
+	if err != nil {
+		return cached{}, fmt.Errorf("%w: %w", errCache, err)
 	}
-	header, _ := binary.Append(nil, binary.LittleEndian, &h)
-	return append(header, body...)
+	r, err := openEntry(entry)
+	if err != nil {
+		return cached{}, err
+	}
+	return newCached(id, r)
 }
 
-// read adds what the entry id holds to e.
-func (c *viewCache) read(id cache.ActionID, e *entry) error {
-	data, _, err := c.GetBytes(id) // which checks the entry's hash
+func (c *viewCache) find(action cache.ActionID) (found cached, err error) {
+	_, entry, err := c.GetFile(action) // which checks the file's size
+	if err != nil {
+		return found, err
+	}
+	err = c.read(entry.OutputID, func(r *entryReader) error {
+		found, err = newCached(entry.OutputID, r)
+		return err
+	})
+	return found, err
+}
+
+// read opens an entry for use. It removes one that turns out to be damaged, so that the next load makes it again.
+func (c *viewCache) read(id cache.OutputID, use func(*entryReader) error) error {
+	f, err := os.Open(c.OutputFile(id))
 	if err != nil {
 		return err
 	}
-	rest := bytes.NewBuffer(data)
-	var h entryHeader
-	if err := binary.Read(rest, binary.LittleEndian, &h); err != nil {
-		return err
+	r, err := openEntry(f)
+	if err == nil {
+		err = use(r)
 	}
-	for kind, size := range h.ImageSizes {
-		if size > 0 {
-			*e.Images()[kind] = slices.Clip(rest.Next(int(size)))
-		}
+	_ = f.Close() // nothing was written
+	if errors.Is(err, errDamagedEntry) && os.Remove(f.Name()) == nil {
+		return fmt.Errorf("%w, and has been removed; run the command again", err)
 	}
-	if h.ImageSizes[view.Plot] > 0 {
-		e.Width = view.RowWidth(h.Width)
-		e.SHA256 = h.SHA256
-	}
-	if h.HasTLSH {
-		e.tlsh = &h.TLSH
-	}
-	if !h.HasTokens {
-		return nil
-	}
-	e.Tokens = new(tokens.Tokens)
-	for kind, count := range h.Counts {
-		sketch := &e.Tokens[kind]
-		sketch.Limit = h.Limits[kind]
-		sketch.Hashes = slices.Grow(sketch.Hashes, int(count))[:count]
-		if _, err := binary.Decode(rest.Next(4*int(count)), binary.LittleEndian, sketch.Hashes); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }
 
-// fetch returns the entry cached under key, or builds and caches it.
-func (c *viewCache) fetch(key string, needTLSH bool, build func() (entry, error)) (stored, entry, error) {
-	at := stored{id: sha256.Sum256(fmt.Append(nil, cacheVersion, key))}
-	e := entry{Views: new(view.Views)}
-	if c.read(at.id, &e) == nil && (e.tlsh != nil || !needTLSH) {
-		return at, e, nil
-	}
-	e, err := build()
-	if err != nil {
-		return at, e, err
-	}
-	if err := c.PutBytes(at.id, e.encode()); err != nil {
-		return at, e, fmt.Errorf("%w: %w", errCache, err)
-	}
-	return at, e, nil
-}
+// sections says what to read of an entry.
+type sections struct{ images, tokens bool }
 
 // views joins what a sample's files gave.
-func (c *viewCache) views(parts []stored) (*view.Views, error) {
-	e := entry{Views: new(view.Views)}
+func (c *viewCache) views(parts []stored, wanted sections) (*view.Views, error) {
+	v := new(view.Views)
+	add := func(r *entryReader) (err error) {
+		if wanted.images {
+			err = r.addImages(v)
+		}
+		if wanted.tokens && err == nil {
+			err = r.addTokens(v)
+		}
+		return err
+	}
 	for _, part := range parts {
 		if part.pixels != nil {
-			e.Plot = view.Resize(part.pixels, part.side)
-		} else if err := c.read(part.id, &e); err != nil {
+			v.Plot = view.Resize(part.pixels, part.side)
+		} else if err := c.read(part.id, add); err != nil {
 			return nil, fmt.Errorf("%w: %w", errCache, err)
 		}
 	}
-	return e.Views, nil
+	return v, nil
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/malkin-project/malkin/internal/provenance"
 	"github.com/malkin-project/malkin/internal/table"
 	"github.com/malkin-project/malkin/internal/tlsh"
-	"github.com/malkin-project/malkin/internal/tokens"
 	"github.com/malkin-project/malkin/internal/view"
 )
 
@@ -272,29 +271,6 @@ func (s *Set) settleWidth(stated view.RowWidth) error {
 	return nil
 }
 
-// Views returns a sample's views.
-func (s *Set) Views(sample int) (*view.Views, error) {
-	x := &s.Samples[sample]
-	v, err := s.cache.views(x.stored)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", x.Name, err)
-	}
-	return v, nil
-}
-
-// TokensOf returns a sample's tokens, or nil if it has none. Those of a raw file are uncut, as a scan sees them.
-func (s *Set) TokensOf(sample int) (*tokens.Tokens, error) {
-	x := &s.Samples[sample]
-	if !x.HasTokens {
-		return nil, nil
-	}
-	v, err := s.cache.views(x.stored[len(x.stored)-1:])
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", x.Name, err)
-	}
-	return v.Tokens, nil
-}
-
 // Where returns the indexes of the samples that keep approves.
 func (s *Set) Where(keep func(*Sample) bool) (indexes []int) {
 	for i := range s.Samples {
@@ -309,22 +285,3 @@ func (s *Set) all() []int { return s.Where(func(*Sample) bool { return true }) }
 
 // In returns the indexes of the samples in a part.
 func (s *Set) In(part Part) []int { return s.Where(func(x *Sample) bool { return x.Part == part }) }
-
-// Chunks calls f with the views of a few samples at a time, and with their position in samples.
-func (s *Set) Chunks(ctx context.Context, samples []int, f func(start int, views []*view.Views) error) error {
-	const size = 32
-	for start := 0; start < len(samples); start += size {
-		views := make([]*view.Views, min(size, len(samples)-start))
-		err := ctx.Err()
-		for i := 0; i < len(views) && err == nil; i++ {
-			views[i], err = s.Views(samples[start+i])
-		}
-		if err == nil {
-			err = f(start, views)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}

@@ -3,6 +3,7 @@ package dataset
 import (
 	"cmp"
 	"context"
+	"io"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -21,14 +22,7 @@ type item struct {
 	err             error
 	image           bool      // its content is an image, whether or not it was read as one
 	kind            view.Kind // Plot for a raw file
-	stored          stored
-	sketches        [2][]float32
-	digest          uint64
-	width           view.RowWidth
-	sha256          [32]byte
-	tlsh            tlsh.Digest
-	hasTokens       bool
-	packed          bool
+	cached
 
 	// table is set for a file that was read as a table, even if that failed.
 	table bool
@@ -96,63 +90,52 @@ func (l *loader) examine(ctx context.Context, f *intake.File) *item {
 }
 
 // readView reads one image of a sample, or its tokens.
-func (l *loader) readView(ctx context.Context, f *intake.File, it *item) error {
-	at, e, err := l.cache.fetch("view\x00"+f.Stamp, false, func() (entry, error) {
-		e := entry{Views: new(view.Views)}
+func (l *loader) readView(ctx context.Context, f *intake.File, it *item) (err error) {
+	it.cached, err = l.cache.fetch("view\x00"+f.Stamp, false, func() (v *view.Views, s summary, err error) {
+		v = new(view.Views)
 		if it.kind == tokensKind {
-			return e, e.DecodeTokens(f.Reader(ctx), f.Size)
+			return v, s, v.DecodeTokens(f.Reader(ctx), f.Size)
 		}
-		return e, e.Decode(it.kind, f.Reader(ctx), f.Size)
-	})
-	if err != nil {
-		return err
-	}
-	it.describe(at, e)
-	if e.Head != nil {
+		err = v.Decode(it.kind, f.Reader(ctx), f.Size)
 		// The file is taken to go on past its head, or every section would seem empty.
-		it.packed = facts.HeadLooksPacked(e.Head)
-	}
-	return nil
+		s.Packed = v.Head != nil && facts.HeadLooksPacked(v.Head)
+		return v, s, err
+	})
+	return err
 }
 
-func (l *loader) readRaw(ctx context.Context, f *intake.File, it *item) error {
+func (l *loader) readRaw(ctx context.Context, f *intake.File, it *item) (err error) {
 	width := cmp.Or(l.Width, l.FileWidth, view.DefaultWidth)
-	at, e, err := l.cache.fetch("file "+width.String()+"\x00"+f.Stamp, l.TLSH, func() (entry, error) {
-		if !l.TLSH {
-			v, err := renderFile(ctx, f, l.Intake.Limits, width, nil)
-			return entry{Views: v}, err
-		}
-		var hash tlsh.Hash
-		v, err := renderFile(ctx, f, l.Intake.Limits, width, &hash)
-		return entry{v, new(hash.Digest())}, err
+	it.cached, err = l.cache.fetch("file "+width.String()+"\x00"+f.Stamp, l.TLSH, func() (*view.Views, summary, error) {
+		return l.render(ctx, f, width)
 	})
-	if err != nil {
-		return err
-	}
-	it.describe(at, e)
-	if f.IsPacked() { // its views are of its content, unless that could not be had
-		it.packed = facts.HeadLooksPacked(e.Head)
-	} else {
-		it.packed = facts.Read(f.Reader(ctx), f.Start, facts.Glance).Packing != nil
-	}
-	if l.TLSH {
-		it.tlsh = *e.tlsh
+	if !l.TLSH {
+		it.TLSH = tlsh.Digest{} // whatever the cache happens to hold
 	}
 	if isHexDump(f.Name, f.Start) {
 		it.disk = ""
 	}
-	return nil
+	return err
 }
 
-func (it *item) describe(at stored, e entry) {
-	it.stored = at
-	it.width = e.Width
-	it.digest = e.Digest()
-	it.sha256 = e.SHA256
-	it.hasTokens = e.Tokens != nil
-	for i, image := range [][]byte{e.Plot, e.Pairs} {
-		if image != nil {
-			it.sketches[i] = view.Sketch(image)
-		}
+// render returns a raw file's views, and what else is known only from its bytes.
+func (l *loader) render(ctx context.Context, f *intake.File, width view.RowWidth) (v *view.Views, s summary, err error) {
+	var hash tlsh.Hash
+	var tee io.Writer
+	if l.TLSH {
+		tee = &hash
 	}
+	if v, err = renderFile(ctx, f, l.Intake.Limits, width, tee); err != nil {
+		return nil, s, err
+	}
+	if l.TLSH {
+		s.TLSH = hash.Digest()
+		s.HasTLSH = true
+	}
+	if f.IsPacked() { // its views are of its content, unless that could not be had
+		s.Packed = facts.HeadLooksPacked(v.Head)
+	} else {
+		s.Packed = facts.Read(f.Reader(ctx), f.Start, facts.Glance).Packing != nil
+	}
+	return v, s, nil
 }

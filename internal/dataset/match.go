@@ -72,10 +72,10 @@ func (m *matcher) find(it *item) (*labelRow, error) {
 }
 
 func (m *matcher) hashesOf(it *item) []string {
-	own := hex.EncodeToString(it.sha256[:])
+	own := hex.EncodeToString(it.SHA256[:])
 	all := []string{own}
 	for _, hashes := range m.hashes[it.name] {
-		if hashes[0] == own || it.sha256 == [sha256.Size]byte{} { // an archive may hold several members of one name
+		if hashes[0] == own || it.SHA256 == [sha256.Size]byte{} { // an archive may hold several members of one name
 			all = append(all, hashes[:]...)
 		}
 	}
@@ -112,7 +112,7 @@ func (m *matcher) findByPath(it *item) *labelRow {
 func (l *loader) hashUnmatched(ctx context.Context, m *matcher, files []*item) error {
 	unmatched, around := map[string]bool{}, map[string]bool{}
 	for _, it := range files {
-		if m.table.labels.hashed && it.err == nil && m.byHash[hex.EncodeToString(it.sha256[:])] == nil {
+		if m.table.labels.hashed && it.err == nil && m.byHash[hex.EncodeToString(it.SHA256[:])] == nil {
 			unmatched[it.name] = true
 			for _, archive := range enclosing(it.name) {
 				around[archive] = true
