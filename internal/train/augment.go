@@ -1,6 +1,7 @@
 package train
 
 import (
+	"fmt"
 	"io"
 	"math"
 	"math/rand/v2"
@@ -10,46 +11,93 @@ import (
 	"github.com/malkin-project/malkin/internal/view"
 )
 
-// augment writes to dst a plot that is turned, mirrored, stretched, moved and lit at random.
-func (s Settings) augment(dst []float32, plot []byte, rng *rand.Rand) {
-	const side, centre = view.PlotSide, (view.PlotSide - 1) / 2.0
+// A distortion turns, mirrors, stretches, moves and lights a plot.
+type distortion struct {
+	sin, cos, mirror     float64
+	stretch, shift       float64
+	brightness, contrast float64
+}
+
+func (s Settings) randomDistortion(rng *rand.Rand) distortion {
 	within := func(limit float64) float64 { return limit * (2*rng.Float64() - 1) }
-	sin, cos := math.Sincos(within(s.Rotate) * math.Pi / 180)
-	stretch, shift, mirror := 1+within(s.Stretch), within(s.Shift)*side, 1.0
+	d := distortion{mirror: 1}
+	d.sin, d.cos = math.Sincos(within(s.Rotate) * math.Pi / 180)
+	d.stretch = 1 + within(s.Stretch)
+	d.shift = within(s.Shift) * view.PlotSide
 	if s.Flip && rng.IntN(2) == 1 {
-		mirror = -1
+		d.mirror = -1
 	}
-	brightness, contrast, mean := 1+within(s.Brightness), 1+within(s.Contrast), 0.0
-	if s.Contrast > 0 {
+	d.brightness = 1 + within(s.Brightness)
+	d.contrast = 1 + within(s.Contrast)
+	return d
+}
+
+// levels returns what becomes of each grey level of a plot.
+func (d distortion) levels(plot []byte) (levels [256]float32) {
+	mean := 0.0
+	if d.contrast != 1 {
 		for _, p := range plot {
-			mean += brightness * float64(p) / view.PlotSize
+			mean += d.brightness * float64(p) / view.PlotSize
 		}
 	}
-	var level [256]float32
-	for p := range level {
-		level[p] = float32(min(max(mean+contrast*(min(brightness*float64(p), 255)-mean), 0), 255) / 255)
+	for p := range levels {
+		lit := min(d.brightness*float64(p), 255)
+		levels[p] = float32(min(max(mean+d.contrast*(lit-mean), 0), 255) / 255)
 	}
+	return levels
+}
+
+// apply writes the distorted plot to dst.
+func (d distortion) apply(dst []float32, plot []byte) {
+	const side, centre = view.PlotSide, (view.PlotSide - 1) / 2.0
+	level := d.levels(plot)
 	for y := range side {
 		row, dy := dst[y*side:][:side], float64(y)-centre
+		fromX := centre + d.mirror*(-centre*d.cos+dy*d.sin) + 0.5
 		// A file grows from its start, so the stretch holds the top row in place.
-		fromX, fromY := centre+mirror*(-centre*cos+dy*sin)+0.5, (centre+centre*sin+dy*cos)*stretch+shift+0.5
-		if sin == 0 && mirror == 1 && fromY >= 0 && fromY < side {
+		fromY := (centre+centre*d.sin+dy*d.cos)*d.stretch + d.shift + 0.5
+		if d.sin == 0 && d.mirror == 1 && fromY >= 0 && fromY < side {
 			for x, p := range plot[int(fromY)*side:][:side] {
 				row[x] = level[p]
 			}
 			continue
 		}
 		for x := range row {
-			if row[x] = 0; fromX >= 0 && fromX < side && fromY >= 0 && fromY < side {
+			row[x] = 0
+			if fromX >= 0 && fromX < side && fromY >= 0 && fromY < side {
 				row[x] = level[plot[int(fromY)*side+int(fromX)]]
 			}
-			fromX, fromY = fromX+mirror*cos, fromY-sin*stretch
+			fromX += d.mirror * d.cos
+			fromY -= d.sin * d.stretch
 		}
 	}
 }
 
 // maxEdited is the largest file that is rendered afresh for an edit; above it, that would dominate a step.
 const maxEdited = 4 << 20
+
+// A drawing makes a sample's images. Its random choices have been made, so it may run on any core. It must be called once.
+type drawing func() (*view.Views, error)
+
+// drawEdited returns the drawing of a file with bytes added.
+func drawEdited(path string, size int64, e attack.Edit, width view.RowWidth, rng *rand.Rand) (drawing, error) {
+	if size == 0 {
+		return nil, fmt.Errorf("%s: %w", path, view.ErrShrunk)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	edited := e.Apply(io.NewSectionReader(f, 0, size), rng)
+	length := edited.Size()
+	if e.Place == attack.Pad { // the views see no more of it, and would only read the rest to find where it starts
+		length = min(length, size+view.KeptPadding)
+	}
+	return func() (*view.Views, error) {
+		defer f.Close()
+		return view.Render(edited, length, width, nil)
+	}, nil
+}
 
 // randomEdit picks bytes to add: noise, something with the repetition of code, or the start of another file.
 func randomEdit(other string, rng *rand.Rand) attack.Edit {

@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -228,21 +229,45 @@ func (f *fit) prepare(ctx context.Context, steps int, rng *rand.Rand, spare <-ch
 	return nil
 }
 
+// fill prepares a portion. It makes the random choices in order, and then draws on all cores.
 func (f *fit) fill(p *portion, samples []int, batchWeight float64, rng *rand.Rand) error {
-	p.truth, p.targets, p.teacher = f.truth(samples), network.NewTensor(f.micro, f.spec.Classes), network.NewTensor(f.micro, f.spec.Classes)
+	for len(p.samples) < len(samples) {
+		p.samples = append(p.samples, &network.Sample{Plot: make([]float32, view.PlotSize)})
+	}
+	var drawers errgroup.Group
+	drawers.SetLimit(runtime.GOMAXPROCS(0))
 	for i, sample := range samples {
-		v, err := f.views(sample, rng)
+		draw, err := f.views(sample, rng)
 		if err != nil {
-			return err
+			return errors.Join(err, drawers.Wait())
 		}
-		if len(p.samples) == i {
-			p.samples = append(p.samples, network.NewSample(v))
-		}
-		plot := p.samples[i].Plot
-		p.samples[i].Set(&view.Views{Head: v.Head, Pairs: v.Pairs})
-		p.samples[i].Plot = plot
-		f.settings.augment(plot, v.Plot, rng)
+		distortion := f.settings.randomDistortion(rng)
+		drawers.Go(func() error {
+			v, err := draw()
+			if err != nil {
+				return err
+			}
+			input := p.samples[i]
+			plot := input.Plot
+			input.Set(&view.Views{Head: v.Head, Pairs: v.Pairs})
+			input.Plot = plot
+			distortion.apply(plot, v.Plot)
+			return nil
+		})
+	}
+	f.setTargets(p, samples, batchWeight)
+	if err := drawers.Wait(); err != nil {
+		return err
+	}
+	p.inputs.Fill(p.samples)
+	return nil
+}
 
+func (f *fit) setTargets(p *portion, samples []int, batchWeight float64) {
+	p.truth = f.truth(samples)
+	p.targets = network.NewTensor(f.micro, f.spec.Classes)
+	p.teacher = network.NewTensor(f.micro, f.spec.Classes)
+	for i, sample := range samples {
 		share := f.classWeights[p.truth[i]] / batchWeight
 		for class := range f.spec.Classes {
 			p.targets.Row(i)[class] = float32(f.settings.Smoothing / float64(f.spec.Classes*f.batch))
@@ -252,18 +277,17 @@ func (f *fit) fill(p *portion, samples []int, batchWeight float64, rng *rand.Ran
 			p.teacher.Row(i)[class] = float32(soft / float64(f.batch))
 		}
 	}
-	p.inputs.Fill(p.samples)
-	return nil
 }
 
-// views returns a sample's views, now and then with bytes added to its file.
-func (f *fit) views(sample int, rng *rand.Rand) (*view.Views, error) {
+// views returns the drawing of a sample, now and then with bytes added to its file.
+func (f *fit) views(sample int, rng *rand.Rand) (drawing, error) {
 	if path := f.set.Samples[sample].File; path != "" && rng.Float64() < f.settings.Edits {
 		if info, err := os.Stat(path); err == nil && info.Size() <= maxEdited {
-			return randomEdit(f.set.Samples[f.training[rng.IntN(len(f.training))]].File, rng).Draw(view.Render, path, f.set.Width, rng)
+			other := f.set.Samples[f.training[rng.IntN(len(f.training))]].File
+			return drawEdited(path, info.Size(), randomEdit(other, rng), f.set.Width, rng)
 		}
 	}
-	return f.set.Views(sample)
+	return func() (*view.Views, error) { return f.set.Images(sample) }, nil
 }
 
 func (f *fit) perturb(p *portion, rng *rand.Rand) error {

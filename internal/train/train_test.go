@@ -190,12 +190,12 @@ func TestAugmentation(t *testing.T) {
 	}
 	seen, rng := map[bool]int{}, rand.New(rand.NewPCG(1, 1))
 	for range 20 {
-		if (Settings{Flip: true}).augment(got, plot, rng); !slices.Equal(got, same) && !slices.Equal(got, mirrored) {
+		if (Settings{Flip: true}).randomDistortion(rng).apply(got, plot); !slices.Equal(got, same) && !slices.Equal(got, mirrored) {
 			t.Fatal("a flip did more than flip")
 		}
 		seen[slices.Equal(got, same)]++
 	}
-	if (Settings{Rotate: 45}).augment(got, bytes.Repeat([]byte{255}, view.PlotSize), rng); len(seen) != 2 || got[0] != 0 || got[view.PlotSize/2+112] != 1 {
+	if (Settings{Rotate: 45}).randomDistortion(rng).apply(got, bytes.Repeat([]byte{255}, view.PlotSize)); len(seen) != 2 || got[0] != 0 || got[view.PlotSize/2+112] != 1 {
 		t.Errorf("flips %v; a turned plot has the corner %v", slices.Collect(maps.Values(seen)), got[0])
 	}
 }
@@ -256,6 +256,21 @@ func TestBuildingOnAModelNeverCalibratesOnTrainingData(t *testing.T) {
 		learnt := func(i int) bool { return o.earlier()[0].Parts[set.Samples[i].Digest].Has(dataset.Train) }
 		if len(validation) < 2 || slices.ContainsFunc(validation, learnt) {
 			t.Errorf("%s: it is calibrated on %d samples, or on some that were trained on", name, len(validation))
+		}
+	}
+}
+
+func TestAnEditIsDrawnAsTheWholeEditedFileIs(t *testing.T) {
+	for _, zeros := range []int{0, 100, 10_000} {
+		data := append(kit.Bytes("edited", 20_000), make([]byte, zeros)...)
+		path := kit.Write(data, t.TempDir(), "sample")
+		for seed := range uint64(40) {
+			rng := func() *rand.Rand { return rand.New(rand.NewPCG(seed, 1)) }
+			edit := randomEdit(path, rng())
+			got := kit.Must(kit.Must(drawEdited(path, int64(len(data)), edit, view.Nataraj, rng()))())
+			if want := kit.Must(edit.Draw(view.Render, path, view.Nataraj, rng())); got.Digest() != want.Digest() {
+				t.Errorf("%s at rate %v, after %d zeros: the views differ", edit.Place, edit.Rate, zeros)
+			}
 		}
 	}
 }

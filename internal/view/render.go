@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// keptPadding is how much of a trailing run of one byte the views see.
-	keptPadding = 4096
+	// KeptPadding is how much of a trailing run of one byte the views see.
+	KeptPadding = 4096
 	chunkSize   = 256 << 10
 )
 
@@ -54,7 +54,7 @@ func Measure(src io.ReaderAt, size int64, width RowWidth) (Layout, error) {
 			buf = make([]byte, 8*len(buf))
 		}
 	}
-	l.Length = min(size, start+keptPadding)
+	l.Length = min(size, start+KeptPadding)
 	l.Width = width.For(l.Length)
 	l.Rows = max(1, l.Length/int64(l.Width))
 	return l, nil
