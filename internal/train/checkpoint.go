@@ -87,7 +87,7 @@ func (f *fit) saveCheckpoint(c *checkpoint) error {
 	}
 	all := network.Weights{}
 	if all.Nest("best", c.best); !c.Finished {
-		all.Nest("state", f.snapshot(""))
+		all.Nest("state", f.peek(""))
 	}
 	metadata, err := json.Marshal(c)
 	if err != nil {

@@ -55,6 +55,7 @@ func (f *fit) train(ctx context.Context) (network.Weights, []model.Epoch, error)
 	f.batch = calls * f.micro
 	f.classWeights = f.settings.classWeights(f.spec.Classes, f.truth(f.training))
 	f.learner = learner{engine: f.run.engine, settings: f.settings, forward: wholeNetwork(f.spec), frozen: f.frozen, accumulates: calls > 1}
+	f.collectGarbage()
 	panicked := engine.Guard(func() {
 		f.restore(c.state)
 		defer f.close()
@@ -93,7 +94,7 @@ func (f *fit) epochs(ctx context.Context, c *checkpoint) error {
 			for i := range c.History {
 				c.History[i].Kept = false
 			}
-			c.Merit, c.best = merit, f.snapshot(weightScope)
+			c.Merit, c.best = merit, f.copyWeights()
 		}
 		c.History = append(c.History, epoch)
 		waited := len(c.History) - 1 - slices.IndexFunc(c.History, func(e model.Epoch) bool { return e.Kept })
@@ -108,6 +109,16 @@ func (f *fit) epochs(ctx context.Context, c *checkpoint) error {
 		f.Progress.Notef("%s: stopped early, after %d epochs without a better one", f.name, f.settings.Patience)
 	}
 	return nil
+}
+
+// largeNetwork is the number of parameters from which a step takes far longer than a collection.
+const largeNetwork = 10_000_000
+
+// collectGarbage frees what a large network's last step or phase left. Left alone, that piles up to the size of the live heap, which is gigabytes.
+func (f *fit) collectGarbage() {
+	if f.start.Parameters() >= largeNetwork {
+		runtime.GC()
+	}
 }
 
 // validate returns the chosen metric and, to break ties, the negated loss.
@@ -172,6 +183,9 @@ func (f *fit) epoch(ctx context.Context, epoch int) (e model.Epoch, err error) {
 			if metrics.ArgMax(logits.Row(i)) == class {
 				e.Accuracy += 1 / float64(steps*f.batch)
 			}
+		}
+		if p.last {
+			f.collectGarbage()
 		}
 		seen += f.micro
 		f.Progress.Step("training "+f.name, done+f.micro, total)

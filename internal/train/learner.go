@@ -1,6 +1,7 @@
 package train
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/gomlx/compute/dtypes"
@@ -75,14 +76,27 @@ func stateOf(w network.Weights) network.Weights {
 	return state
 }
 
-// snapshot copies the variables whose paths start with prefix, named without it.
-func (l *learner) snapshot(prefix string) network.Weights {
+// peek returns the variables whose paths start with prefix, named without it. They are not copies, so the next step spoils them.
+func (l *learner) peek(prefix string) network.Weights {
 	w := network.Weights{}
 	for v := range l.store.IterVariables() {
+		name, wanted := strings.CutPrefix(v.Path(), prefix)
 		// Between steps the sums are zero, and the random state is set afresh for each epoch.
-		if name, ok := strings.CutPrefix(v.Path(), prefix); ok && v.DType() == dtypes.Float32 && !strings.HasPrefix(v.Path(), sumScope) {
-			w[name] = network.FromEngine(v.MustValue())
+		if !wanted || v.DType() != dtypes.Float32 || strings.HasPrefix(v.Path(), sumScope) {
+			continue
 		}
+		tensors.MustConstFlatData(v.MustValue(), func(values []float32) {
+			w[name] = network.Tensor{Dims: v.Shape().Dimensions, Data: values}
+		})
+	}
+	return w
+}
+
+// copyWeights returns the weights as they stand.
+func (l *learner) copyWeights() network.Weights {
+	w := l.peek(weightScope)
+	for name, t := range w {
+		w[name] = network.Tensor{Dims: slices.Clone(t.Dims), Data: slices.Clone(t.Data)}
 	}
 	return w
 }

@@ -113,7 +113,7 @@ func (p *prober) fit(ctx context.Context, member *model.Member) error {
 		x.inputs = network.Batch{network.Rows(rows).ToEngine()}
 		l.learn(x, s.rateAt(float64(step)/steps))
 	}
-	for name, t := range l.snapshot(weightScope) {
+	for name, t := range l.copyWeights() {
 		for i, old := range member.Weights[name].Data {
 			t.Data[i] = old + freedom[i/len(t.Row(0))]*t.Data[i]
 		}

@@ -79,7 +79,7 @@ func (r *run) build(ctx context.Context, m *model.Model) error {
 	}
 	var members, joined []*model.Member
 	for _, other := range r.Join {
-		if !slices.EqualFunc(other.Classes, r.classes, func(a, b model.Class) bool { return a.Name == b.Name }) {
+		if !r.hasClassesOf(other) {
 			return fmt.Errorf("model %s cannot join the vote: its classes are not those of the data and the other models", other.Name)
 		}
 		for _, member := range other.Full.Members {
@@ -115,6 +115,11 @@ func (r *run) build(ctx context.Context, m *model.Model) error {
 	return r.calibrate(ctx, m.Full, r.Weights, nil)
 }
 
+// hasClassesOf reports whether another model's outputs are the same classes, in the same order.
+func (r *run) hasClassesOf(other *model.Model) bool {
+	return slices.EqualFunc(other.Classes, r.classes, func(a, b model.Class) bool { return a.Name == b.Name })
+}
+
 func (r *run) newMember(ctx context.Context, arch string) (*model.Member, error) {
 	member := &model.Member{Name: arch, Spec: r.spec(arch, len(r.classes), r.set.AllViews), Weight: 1}
 	var err error
@@ -122,22 +127,6 @@ func (r *run) newMember(ctx context.Context, arch string) (*model.Member, error)
 		return nil, err
 	}
 	return member, r.pretrain(ctx, member)
-}
-
-// trainTeachers trains the hybrid's backbones, each by itself.
-func (r *run) trainTeachers(ctx context.Context) (teachers []*model.Model, err error) {
-	for _, arch := range network.Backbones {
-		member, err := r.newMember(ctx, arch)
-		if err != nil {
-			return nil, err
-		}
-		member.Name += " teacher"
-		if err := r.trainMember(ctx, member, nil, nil); err != nil {
-			return nil, err
-		}
-		teachers = append(teachers, &model.Model{Name: member.Name, Classes: r.classes, Full: &model.Ensemble{Members: []*model.Member{member}}})
-	}
-	return teachers, nil
 }
 
 // trainMember trains a member from the weights that it holds. adjust may change the recipe's settings before the user does.
@@ -157,22 +146,15 @@ func (r *run) trainMember(ctx context.Context, member *model.Member, teachers []
 		return err
 	}
 	member.Settings = s.values()
+	if member.Spec.Arch == network.Hybrid && s.FromTeachers && r.From == nil {
+		r.startFromTeachers(member, teachers)
+	}
 	first := &fit{run: r, name: member.Name, spec: member.Spec, settings: s, start: member.Weights, teacher: soft}
-	if member.Weights, member.History, err = first.train(ctx); err != nil || member.Spec.Arch != network.Hybrid || s.FusionEpochs == 0 {
+	member.Weights, member.History, err = first.train(ctx)
+	if err != nil || member.Spec.Arch != network.Hybrid || s.FusionEpochs == 0 {
 		return err
 	}
-	s.Epochs, s.Rate, s.Schedule = s.FusionEpochs, s.FusionRate, "cosine"
-	second := &fit{
-		run: r, name: member.Name + " fusion", spec: member.Spec, settings: s, start: member.Weights, teacher: soft, keepStart: true,
-		frozen: func(name string) bool { return slices.Contains(network.Backbones, strings.Split(name, ".")[0]) },
-	}
-	var history []model.Epoch
-	member.Weights, history, err = second.train(ctx)
-	for i := range member.History {
-		member.History[i].Kept = member.History[i].Kept && !slices.ContainsFunc(history, func(e model.Epoch) bool { return e.Kept })
-	}
-	member.History = append(member.History, history...)
-	return err
+	return r.trainFusion(ctx, member, first)
 }
 
 // softTargets asks the teachers about each training sample, once and unaugmented, and averages their answers.

@@ -45,6 +45,7 @@ type Settings struct {
 	Adversarial string  `flag:"adversarial" oneof:"none fgsm pgd" help:"train on attacked samples"`
 	Epsilon     float64 `flag:"epsilon" range:"0 1" help:"that attack's reach, as a share of the pixel range"`
 
+	FromTeachers bool    `flag:"start-from-teachers" help:"start the hybrid's backbones from its teachers, where the paper starts them from ImageNet again"`
 	FusionEpochs int     `flag:"fusion-epochs" range:"0 100000" help:"epochs of the hybrid's second phase, with frozen backbones"`
 	FusionRate   float64 `flag:"fusion-lr" range:"0 10" help:"the learning rate of that phase"`
 }
@@ -72,6 +73,7 @@ func defaults(arch string, samples int, gpu bool) Settings {
 			s.MicroBatch = 32
 		}
 		if arch == network.Hybrid {
+			s.FromTeachers = true
 			s.FusionEpochs, s.FusionRate = 10, 1e-6
 		}
 	}

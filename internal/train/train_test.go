@@ -88,7 +88,7 @@ func TestThePapersRecipes(t *testing.T) {
 	for _, row := range vote.Report.Ablation {
 		rows = append(rows, row.Name)
 	}
-	if got := strings.Join(rows, ","); got != "raw,wavelet,vit,raw + wavelet,raw + vit,wavelet + vit,without the cascade,the cascade's small network,whole" {
+	if got := strings.Join(rows, ","); got != "raw,wavelet,vit,raw + wavelet,raw + vit,wavelet + vit,without the cascade,the cascade's small network,the networks alone,the index alone,whole" {
 		t.Error(got)
 	}
 	kit.Close(t, "weights", vote.Model.Full.Weights(), []float64{0.5, 0.4, 0.1}, 1e-12)
