@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"time"
+	"unicode/utf8"
 
 	"github.com/malkin-project/malkin/internal/policy"
 	"github.com/malkin-project/malkin/result"
@@ -85,7 +86,12 @@ func (s *Store) takeBack(ctx context.Context, kind policy.Kind, e Event, ifNone 
 	})
 }
 
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN\pP\pS ]{0,99}$`)
+// namePattern leaves the length to isValidName: with a count in it, it takes milliseconds to compile, at every start.
+var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN\pP\pS ]*$`)
+
+func isValidName(name string) bool {
+	return utf8.RuneCountInString(name) <= 100 && namePattern.MatchString(name)
+}
 
 // Release takes a sample or a member out of quarantine.
 func (s *Store) Release(ctx context.Context, actor, sha256 string) error {

@@ -69,7 +69,7 @@ func (s *Store) LabelIfUnlabelled(ctx context.Context, actor, sha256, label stri
 // CleanLabel returns a label as it is stored.
 func CleanLabel(label string) (string, error) {
 	label = table.Label(label)
-	if !validName.MatchString(label) {
+	if !isValidName(label) {
 		return "", fmt.Errorf("%w: a label is up to 100 visible characters, and starts with a letter or a digit", ErrInvalid)
 	}
 	if strings.EqualFold(label, result.Unknown) || strings.EqualFold(label, result.Benign) {

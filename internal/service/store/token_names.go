@@ -54,7 +54,7 @@ func (c Caller) PassesForSystem() bool {
 
 // checkNewName refuses a name that could be taken for the service, or for the holder of another token.
 func checkNewName(c Caller, holders []string) error {
-	if !validName.MatchString(c.Name) || strings.Join(strings.Fields(c.Name), " ") != c.Name {
+	if !isValidName(c.Name) || strings.Join(strings.Fields(c.Name), " ") != c.Name {
 		return fmt.Errorf("%w: a token's name is up to 100 visible characters, starts with a letter or a digit, and has spaces only singly between words", ErrInvalid)
 	}
 	if c.PassesForSystem() {
