@@ -4,7 +4,9 @@ import (
 	"crypto/md5"
 	"crypto/sha1"
 	"encoding/hex"
+	"hash"
 	"io"
+	"slices"
 
 	"github.com/malkin-project/malkin/internal/ssdeep"
 	"github.com/malkin-project/malkin/internal/tlsh"
@@ -31,5 +33,16 @@ func Collect(file *io.SectionReader) (io.Writer, func(*result.Facts) error) {
 		}
 		return err
 	}
-	return io.MultiWriter(md5Sum, sha1Sum, fuzzy, finder), finish
+	return io.MultiWriter(hashPair{md5Sum, sha1Sum}, fuzzy, finder), finish
+}
+
+// A hashPair feeds two hashes a block at a time, in turn. Each step of a hash waits for the last, so the processor can work on both at once.
+type hashPair [2]hash.Hash
+
+func (pair hashPair) Write(p []byte) (int, error) {
+	for block := range slices.Chunk(p, md5.BlockSize) {
+		pair[0].Write(block)
+		pair[1].Write(block)
+	}
+	return len(p), nil
 }
