@@ -130,10 +130,12 @@ func (c *Config) listen(ctx context.Context) (web, scanner net.Listener, at Addr
 	if web, err = new(net.ListenConfig).Listen(ctx, "tcp", c.Listen); err != nil {
 		return nil, nil, at, err
 	}
-	if at.URL = "http://" + web.Addr().String(); c.TLSCert != "" {
+	at.URL = "http://" + web.Addr().String()
+	if c.TLSCert != "" {
 		var certificate tls.Certificate
 		certificate, err = tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
-		web, at.URL = tls.NewListener(web, &tls.Config{Certificates: []tls.Certificate{certificate}}), "https://"+web.Addr().String()
+		web = tls.NewListener(web, &tls.Config{Certificates: []tls.Certificate{certificate}})
+		at.URL = "https://" + web.Addr().String()
 	}
 	if err == nil && c.Clamd != "" {
 		if scanner, err = clamd.Listen(ctx, c.Clamd, c.ClamdAccess); err == nil {

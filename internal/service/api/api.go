@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"strings"
-	"syscall"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -97,7 +96,7 @@ func Problem(log *slog.Logger, err error) (status int, message string) {
 	if !errors.Is(err, context.Canceled) {
 		log.Error("a request failed", "error", err)
 	}
-	if errors.Is(err, jobs.ErrStorage) && (errors.Is(err, syscall.ENOSPC) || strings.Contains(err.Error(), "disk is full")) {
+	if errors.Is(err, jobs.ErrStorage) && store.IsDiskFull(err) {
 		return http.StatusInsufficientStorage, jobs.ErrStorage.Error() + ": the disk is full"
 	} else if errors.Is(err, jobs.ErrStorage) {
 		return http.StatusServiceUnavailable, jobs.ErrStorage.Error() + "; send it again later"
@@ -121,7 +120,8 @@ func route[I, O any](s *server, pattern string, role store.Role, summary string,
 			return out, nil
 		}
 		status, message := Problem(s.Log, err)
-		if err = huma.NewError(status, message); status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+		err = huma.NewError(status, message)
+		if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
 			err = huma.ErrorWithHeaders(err, http.Header{"Retry-After": {"5"}})
 		}
 		return nil, err

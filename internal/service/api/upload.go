@@ -55,6 +55,9 @@ func (u Uploads) withFile(r *http.Request, use func(name string, content io.Read
 			return use(cmp.Or(part.FileName(), "upload"), &onlyFile{u, form, part})
 		}
 	}
+	if err == io.EOF { //nolint:errorlint // a form cut short wraps io.EOF, and a whole one ends with it bare
+		return u.blame(errors.New("the form has no field called file; with curl, give -F file=@PATH"))
+	}
 	return u.blame(fmt.Errorf("it must be multipart/form-data with a field called file: %w", err))
 }
 

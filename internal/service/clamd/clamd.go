@@ -72,14 +72,16 @@ func readCommand(r *bufio.Reader) (command string, end byte, err error) {
 	if err != nil {
 		return "", 0, err
 	}
-	if end = '\n'; first[0] == 'z' {
+	end = '\n'
+	if first[0] == 'z' {
 		end = 0
 	}
 	line, err := r.ReadSlice(end)
 	if errors.Is(err, io.EOF) && len(line) > 0 {
 		err = nil
 	}
-	if command = strings.TrimRight(string(line), "\x00\r\n"); strings.HasPrefix(command, "z") || strings.HasPrefix(command, "n") {
+	command = strings.TrimRight(string(line), "\x00\r\n")
+	if strings.HasPrefix(command, "z") || strings.HasPrefix(command, "n") {
 		command = command[1:]
 	}
 	return command, end, err

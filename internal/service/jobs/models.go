@@ -120,7 +120,9 @@ func (s *Service) open(ctx context.Context, id version) (c *model.Classifier, re
 	release = func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if o.users, o.used = o.users-1, time.Now(); err != nil && m.open[id] == o {
+		o.users--
+		o.used = time.Now()
+		if err != nil && m.open[id] == o {
 			delete(m.open, id) // so that the next call tries again
 		}
 	}

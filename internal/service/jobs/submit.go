@@ -168,7 +168,8 @@ func (w *waiters) join(sha256 string) (woken chan struct{}, leave func()) {
 	return woken, func() {
 		w.Lock()
 		defer w.Unlock()
-		if delete(w.bySample[sha256], woken); len(w.bySample[sha256]) == 0 {
+		delete(w.bySample[sha256], woken)
+		if len(w.bySample[sha256]) == 0 {
 			delete(w.bySample, sha256)
 		}
 	}
