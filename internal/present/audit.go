@@ -17,7 +17,11 @@ func (d *Document) sources(sources []dataset.Source) {
 func (d *Document) counts(classes []dataset.ClassCount) {
 	t := d.table("Samples", "class", "all", "distinct", "train", "validation", "test")
 	for _, c := range worst(t, classes, maxClassRows, "classes with the fewest", func(c dataset.ClassCount) float64 { return float64(c.Groups) }) {
-		t.row(c.Name, c.Samples, c.Groups, c.Train, c.Validation, c.Test, map[bool]string{false: "not independently tested"}[c.Tested])
+		remark := ""
+		if !c.Tested {
+			remark = "not independently tested"
+		}
+		t.row(c.Name, c.Samples, c.Groups, c.Train, c.Validation, c.Test, remark)
 	}
 }
 

@@ -15,7 +15,8 @@ func Verdicts(w io.Writer, format string) *Stream[*behaviour.Verdict] {
 		w: w, format: format, header: strings.Fields("id label stage votes truncated addresses_model error"),
 		text: func(v *behaviour.Verdict) []string {
 			lines := behaviourLines(v.Behaviour, true)
-			if lines[0] = v.ID + ": " + lines[0]; v.Error != "" {
+			lines[0] = v.ID + ": " + lines[0]
+			if v.Error != "" {
 				lines = append(lines, "  error: "+v.Error)
 			}
 			return lines
@@ -85,9 +86,12 @@ func JuryPage(r *behaviour.Report) Page {
 	each := Chart{Title: "Macro F1 under each prompt", Top: 1, Series: make([]Series, len(r.Voters)+1)}
 	for i, row := range r.Prompts {
 		s := &each.Series[i%len(each.Series)]
-		if s.Name, s.Y = row.Name, append(s.Y, row.Merged.MacroF1); i%len(each.Series) == len(r.Voters) {
+		s.Name = row.Name
+		s.Y = append(s.Y, row.Merged.MacroF1)
+		if i%len(each.Series) == len(r.Voters) {
 			row.Name = row.Prompt
-			ensemble, each.Categories = append(ensemble, row), append(each.Categories, row.Prompt)
+			ensemble = append(ensemble, row)
+			each.Categories = append(each.Categories, row.Prompt)
 		}
 	}
 	bars("The ensemble under each prompt", ensemble)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/malkin-project/malkin/internal/dataset"
 	"github.com/malkin-project/malkin/internal/metrics"
 	"github.com/malkin-project/malkin/internal/model"
 )
@@ -28,13 +29,14 @@ func Card(m *model.Model) (d Document) {
 		takes = "views only: how its training images were rendered is not known"
 	}
 	t.row("takes", takes)
-	t.row("reads", map[bool]string{true: "plot, head and pairs", false: "plot"}[m.AllViews()])
+	t.row("reads", strings.Join(viewsRead(m), ", "))
 	t.row("seed", m.Card.Seed)
 	t.row("split", m.Card.Split)
 	c := m.Full.Calibration
 	t.row("calibration", fmt.Sprintf("temperature %.2f; unknown below %.2f confidence or past a class's distance limits; fitted on %d samples", c.Temperature, c.MinConfidence, c.Samples))
 	if f := m.Fusion; f != nil {
-		t.row("index", fmt.Sprintf("%d known samples; a family is named from %.0f%% of evidence; the networks weigh %.2f", len(m.Index.Samples), 100*f.MinEvidence, f.NetworkWeight))
+		t.row("index", fmt.Sprintf("%d known samples; evidence of %.2f names a family; the networks' weight in the best guess is %.2f",
+			len(m.Index.Samples), f.MinEvidence, f.NetworkWeight))
 	}
 	t.row("strangers named", strangersNamed(m.Card.StrangersNamed))
 	if q := m.Quarantine; q != nil {
@@ -66,7 +68,7 @@ func Card(m *model.Model) (d Document) {
 	}
 	d.sources(m.Card.Data)
 	d.counts(m.Card.Counts)
-	t = d.table("Networks", "", "vote", "parameters", "epochs", "started from")
+	t = d.table("Networks", "", "weight in the vote", "parameters", "epochs", "started from")
 	var settings []string
 	for _, e := range m.Ensembles() {
 		for _, member := range e.Members {
@@ -86,6 +88,17 @@ func Card(m *model.Model) (d Document) {
 	return d
 }
 
+func viewsRead(m *model.Model) []string {
+	views := []string{"plot"}
+	if m.AllViews() {
+		views = append(views, "head", "pairs")
+	}
+	if m.Index != nil {
+		views = append(views, "tokens")
+	}
+	return views
+}
+
 func strangersNamed(rate *metrics.Rate) string {
 	if rate == nil {
 		return "not measured: that takes training on two families"
@@ -99,18 +112,11 @@ func Teaching(m *model.Model, taught model.Taught) (d Document) {
 	t.row("model", m.ID())
 	t.row("samples", fmt.Sprintf("%d added, %d corrected, %d known already", taught.Added, taught.Corrected, taught.Unchanged))
 	if len(taught.NewClasses) > 0 {
-		t.row("new", shortList(taught.NewClasses))
+		t.row("new", dataset.ListSome(taught.NewClasses))
 	}
 	if len(taught.Forgotten) > 0 {
-		t.row("forgotten", shortList(taught.Forgotten))
+		t.row("forgotten", dataset.ListSome(taught.Forgotten))
 	}
 	t.row("it now knows", fmt.Sprintf("%d samples in %d classes", len(m.Index.Samples), len(m.Classes)))
 	return d
-}
-
-func shortList(names []string) string {
-	if len(names) > maxListed {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxListed], ", "), len(names)-maxListed)
-	}
-	return strings.Join(names, ", ")
 }

@@ -80,12 +80,12 @@ func Evaluation(r *evaluate.Report) (d Document) {
 	d.problems(r.Unreadable)
 	d.scores("Best guess", r.Estimate)
 	d.rivals("Baselines", r.Baselines)
-	t := d.table("Verdicts")
+	t := d.table("Verdicts, each with its count and 95% interval")
 	for _, row := range []struct {
 		name string
 		metrics.Rate
 	}{
-		{"not unknown", r.Verdicts.Coverage}, {"of those, right", r.Verdicts.Accuracy}, {"family samples named rightly", r.Verdicts.FamiliesNamed},
+		{"verdict other than unknown", r.Verdicts.Coverage}, {"of those, right", r.Verdicts.Accuracy}, {"family samples named rightly", r.Verdicts.FamiliesNamed},
 		{"clean files given a family", r.Verdicts.CleanNamed}, {"other classes called unknown", r.Verdicts.StrangersUnknown},
 		{"strangers named, each family left out in turn", r.Verdicts.LeftOutNamed},
 	} {
@@ -99,7 +99,7 @@ func Evaluation(r *evaluate.Report) (d Document) {
 	d.rivals("Data sets", r.Sets)
 	d.rivals("Ablation", r.Ablation)
 
-	t = d.table("Networks", "", "vote", "parameters", "ms per image")
+	t = d.table("Networks", "", "weight in the vote", "parameters", "ms per image")
 	var total evaluate.Network
 	for _, n := range r.Networks {
 		t.row(n.Name, fmt.Sprintf("%.2f", n.Weight), millions(n.Parameters), fmt.Sprintf("%.2f", n.Milliseconds))
@@ -125,10 +125,10 @@ func millions(n int) string { return fmt.Sprintf("%.2f M", float64(n)/1e6) }
 
 // Training lays out the outcome of training.
 func Training(o *train.Outcome) (d Document) {
-	if d.lines("Notes", o.Model.Card.Notes...); o.Report != nil {
+	if o.Report != nil {
 		d = Evaluation(o.Report)
-	}
-	if o.Report == nil {
+	} else {
+		d.lines("Notes", o.Model.Card.Notes...)
 		d.lines("", "strangers named: "+strangersNamed(o.Model.Card.StrangersNamed))
 	}
 	t := d.table("Changes from "+o.Model.Card.From, "class", "measure", "samples", "before", "after")

@@ -77,11 +77,11 @@ func sharedTables(d *Document, e *explain.Explanation) {
 	for i, s := range e.KnownSamples {
 		t.row(i+1, cmp.Or(s.SHA256, s.Views), fmt.Sprintf("%.2f", s.Similarity), s.Tokens, s.Distinctive)
 	}
-	t = d.table("Shared strings", "offset", "distinctive", "with", "text")
+	t = d.table("Shared strings", "offset", "distinctiveness", "also in", "text")
 	for _, s := range e.SharedStrings[:min(len(e.SharedStrings), maxStrings)] {
 		t.row(fmt.Sprintf("%#x", s.Offset), fmt.Sprintf("%.2f", s.Distinctiveness), citations(s.Samples), fmt.Sprintf("%.60s", safetext.Defang(s.Text)))
 	}
-	t = d.table("Shared ranges", "offset", "length", "section", "tokens", "distinctive", "with")
+	t = d.table("Shared ranges", "offset", "length", "section", "tokens", "distinctiveness", "also in")
 	for _, r := range e.SharedRanges {
 		t.row(fmt.Sprintf("%#x", r.Offset), r.Length, r.Section, r.Tokens, fmt.Sprintf("%.2f", r.Distinctiveness), citations(r.Samples))
 	}

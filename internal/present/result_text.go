@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/malkin-project/malkin/internal/dataset"
 	"github.com/malkin-project/malkin/internal/safetext"
 	"github.com/malkin-project/malkin/result"
 )
@@ -75,10 +76,12 @@ func resultLines(r *result.Result, verbose bool) []string {
 		add("warning: %s", warning)
 	}
 	if verbose && r.Family != nil {
-		add("best guess %s (%s), at %.2f of its distance limit; %s: %s", f.Best, Percent(f.Confidence), f.Distance, r.Action, r.ActionReason)
-	}
-	for _, n := range f.Nearest {
-		if verbose {
+		if f.Verdict != result.Unknown { // the first line has the reason for unknown
+			add("reason: %s", f.Reason)
+		}
+		add("best guess: %s (%s), at distance %.2f; above 1 the verdict is unknown", f.Best, Percent(f.Confidence), f.Distance)
+		add("action: %s (%s)", r.Action, r.ActionReason)
+		for _, n := range f.Nearest {
 			add("like %s sample %s (similarity %.2f)", n.Label, cmp.Or(n.SHA256, n.Views), n.Similarity)
 		}
 	}
@@ -143,15 +146,10 @@ func factLines(r *result.Result) (lines []string) {
 
 // firstNames shows the start of a list, which may itself have been truncated.
 func firstNames(names []string, truncated bool) string {
-	const shown = 8
-	text := strings.Join(names[:min(len(names), shown)], ", ")
-	switch {
-	case truncated:
-		return fmt.Sprintf("%s and over %d more", text, len(names)-shown)
-	case len(names) > shown:
-		return fmt.Sprintf("%s and %d more", text, len(names)-shown)
+	if truncated {
+		return dataset.ListSome(names) + " (the file has still more)"
 	}
-	return text
+	return dataset.ListSome(names)
 }
 
 func behaviourLines(b *result.Behaviour, verbose bool) []string {

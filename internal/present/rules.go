@@ -14,7 +14,7 @@ func Rules(report rule.Report) (d Document) {
 		}
 		return h.String()
 	}
-	t := d.table("", "family", "a match takes", "chosen from", "held out", "other families", "clean")
+	t := d.table("Files that each rule matches", "family", "condition", "chosen from", "held out", "other families", "clean")
 	for _, r := range report.Rules {
 		kind := "strings"
 		if r.Patterns[len(r.Patterns)-1].Encoding == rule.Hex {

@@ -46,14 +46,14 @@ func (d *Document) lines(title string, lines ...string) { d.table(title).Lines =
 func (b *Block) row(cells ...any) {
 	row := make([]string, len(cells))
 	for i, cell := range cells {
-		if row[i] = fmt.Sprint(cell); isFloat(cell) {
-			row[i] = fmt.Sprintf("%.4f", cell)
+		if number, ok := cell.(float64); ok {
+			row[i] = fmt.Sprintf("%.4f", number)
+		} else {
+			row[i] = fmt.Sprint(cell)
 		}
 	}
 	b.Rows = append(b.Rows, row)
 }
-
-func isFloat(v any) bool { _, ok := v.(float64); return ok }
 
 // Shown returns the blocks that have anything in them.
 func (d Document) Shown() (shown Document) {
