@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -28,9 +29,7 @@ type app struct {
 	exit int
 }
 
-// Run executes a command line, and returns its exit code.
-func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: stdout, console: &console{w: stderr}}
+func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "malkin",
 		Short:         "Name a file's malware family, without running it",
@@ -39,11 +38,24 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().BoolVarP(&a.quiet, "quiet", "q", false, "print no progress or notes")
-	root.AddCommand(a.scanCommand(), a.explainCommand(), a.similarCommand(), a.renderCommand(), a.dataCommand(), a.trainCommand(), a.teachCommand(), a.ruleCommand(), a.clusterCommand(), a.evalCommand(), a.modelCommand(), a.behaviourCommand(), a.serveCommand(), a.workerCommand(), a.versionCommand())
+	root.AddCommand(
+		a.scanCommand(), a.explainCommand(), a.renderCommand(), a.behaviourCommand(),
+		a.clusterCommand(), a.similarCommand(), a.ruleCommand(),
+		a.dataCommand(), a.trainCommand(), a.teachCommand(), a.evalCommand(), a.modelCommand(),
+		a.serveCommand(), a.workerCommand(), a.versionCommand(),
+	)
+	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error { return fmt.Errorf("%w; see %s --help", err, c.CommandPath()) })
+	return root
+}
+
+// Run executes a command line, and returns its exit code.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{stdin: stdin, stdout: stdout, console: &console{w: stderr}}
+	root := a.rootCommand()
+	root.PersistentPreRunE = func(c *cobra.Command, _ []string) error { return checkDetachedValues(c, args) }
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error { return fmt.Errorf("%w; see %s --help", err, c.CommandPath()) })
 	err := root.ExecuteContext(ctx)
 	a.endBar()
 	if errors.Is(err, context.Canceled) {
@@ -56,14 +68,57 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	return a.exit
 }
 
+// usageError says what is wrong with a command line, and where to read more.
+func usageError(c *cobra.Command, problem string) error {
+	return fmt.Errorf("%s %s; see %s --help", c.Name(), problem, c.CommandPath())
+}
+
 // needs requires at least one argument, and says what of.
 func needs(what string) cobra.PositionalArgs {
 	return func(c *cobra.Command, args []string) error {
 		if len(args) == 0 {
-			return fmt.Errorf("%s needs %s; see %s --help", c.Name(), what, c.CommandPath())
+			return usageError(c, "needs "+what)
 		}
 		return nil
 	}
+}
+
+// takesAtMost limits the arguments to n, which what puts in words.
+func takesAtMost(n int, what string) cobra.PositionalArgs {
+	return func(c *cobra.Command, args []string) error {
+		if len(args) > n {
+			return usageError(c, "takes at most "+what)
+		}
+		return nil
+	}
+}
+
+// needsOutput requires the -o flag, and says what it names.
+func needsOutput(what string) cobra.PositionalArgs {
+	return func(c *cobra.Command, _ []string) error {
+		if !c.Flags().Changed("output") {
+			return usageError(c, "needs -o and "+what)
+		}
+		return nil
+	}
+}
+
+// checkDetachedValues refuses a command line such as "--facts false". A flag whose value is optional takes it
+// only after "=", so the next word would be read as a path, and reported as a missing file.
+func checkDetachedValues(c *cobra.Command, args []string) error {
+	for i := 1; i < len(args); i++ {
+		name, isFlag := strings.CutPrefix(args[i-1], "--")
+		flag := c.Flags().Lookup(name)
+		if !isFlag || flag == nil || flag.NoOptDefVal == "" {
+			continue
+		}
+		word := args[i]
+		looksLikeValue := word == "true" || word == "false" || flag.Value.Type() != "bool" && !strings.HasPrefix(word, "-")
+		if _, err := os.Stat(word); looksLikeValue && err != nil {
+			return fmt.Errorf("there is no file called %s; if that is the value of --%s, write --%[2]s=%[1]s", word, name)
+		}
+	}
+	return nil
 }
 
 // group returns a command that only holds others.

@@ -47,7 +47,8 @@ func (c *console) note(text string) {
 }
 
 func (c *console) step(task string, done, total int) {
-	if task = safetext.Line(task); task != c.task || done < c.first {
+	task = safetext.Line(task)
+	if task != c.task || done < c.first {
 		c.endBar()
 		c.task, c.first, c.began, c.lastLine = task, done, time.Now(), time.Now()
 	}

@@ -34,8 +34,8 @@ func (a *app) evalCommand() *cobra.Command {
 	f.BoolVar(&o.All, "all", false, "score every sample, even those that were trained on")
 	f.StringVar(&page, "report", "", "also write a self-contained HTML `file`, with charts")
 	f.StringSliceVar(&o.Attacks.Names, "attack", nil, "measure accuracy under `attacks`: fgsm, pgd, append, insert, shift, pad")
-	f.Float64SliceVar(&o.Attacks.Epsilons, "epsilon", []float64{0.01, 0.03, 0.05}, "the reach of fgsm and pgd, as shares of the pixel range")
-	f.Float64SliceVar(&o.Attacks.Rates, "rate", []float64{0.01, 0.05, 0.1}, "the bytes that append, insert and shift add, as shares of the file")
+	numbersFlag(c, &o.Attacks.Epsilons, "epsilon", []float64{0.01, 0.03, 0.05}, "how far fgsm and pgd may move a pixel, as `shares` of the pixel range")
+	numbersFlag(c, &o.Attacks.Rates, "rate", []float64{0.01, 0.05, 0.1}, "the bytes that append, insert and shift add, as `shares` of the file")
 	f.IntVar(&o.Attacks.Steps, "steps", 10, "the steps of pgd")
 	f.StringVar(&filler, "filler", "", "take the added bytes from this `file` (default: random bytes)")
 

@@ -30,7 +30,7 @@ func (a *app) explainCommand() *cobra.Command {
 		Long: "Show which bytes of a file led to its verdict. Two files are shown side by side.\n\n" +
 			"A member of an archive is named as scan prints it, such as 'in.zip!a.exe'; an archive with one member stands for it.",
 		Example: "  malkin explain --model families.malkin sample.exe -o report.html\n  malkin explain --format json --class Gbot sample.exe",
-		Args:    cobra.MatchAll(needs("a file"), cobra.MaximumNArgs(2)),
+		Args:    cobra.MatchAll(needs("a file"), takesAtMost(2, "two files")),
 	}
 	models.add(c)
 	format.add(c)

@@ -36,7 +36,8 @@ func (v *value) Set(text string) error { v.text = text; return v.parse(text) }
 // choiceFlag adds a flag that takes one of a few words. Its default is what it holds.
 func choiceFlag[T ~string](c *cobra.Command, to *T, name, usage string, choices ...string) {
 	c.Flags().Var(&value{string(*to), strings.Join(choices, "|"), func(text string) error {
-		if *to = T(strings.ToLower(text)); !slices.Contains(choices, string(*to)) {
+		*to = T(strings.ToLower(text))
+		if !slices.Contains(choices, string(*to)) {
 			return fmt.Errorf("it must be one of %s", strings.Join(choices, ", "))
 		}
 		return nil
@@ -52,11 +53,22 @@ func suggest(c *cobra.Command, name string, choices []string) {
 func sizeFlag(c *cobra.Command, to *int64, name, usage string) {
 	c.Flags().Var(&value{strings.ReplaceAll(humanize.IBytes(uint64(*to)), " ", ""), "size", func(text string) error {
 		n, err := humanize.ParseBytes(text)
-		if *to = int64(n); err != nil || n == 0 || n > math.MaxInt64/16 {
+		if err != nil || n == 0 || n > math.MaxInt64/16 {
 			return fmt.Errorf("it must be a size such as 500MB or 4GiB")
 		}
+		*to = int64(n)
 		return nil
 	}}, name, usage)
+}
+
+// numbersFlag adds a flag that takes numbers with commas between them. The help shows its default as it would be typed.
+func numbersFlag(c *cobra.Command, to *[]float64, name string, defaults []float64, usage string) {
+	c.Flags().Float64SliceVar(to, name, defaults, usage)
+	typed := make([]string, len(defaults))
+	for i, number := range defaults {
+		typed[i] = fmt.Sprint(number)
+	}
+	c.Flags().Lookup(name).DefValue = strings.Join(typed, ",")
 }
 
 func widthFlag(c *cobra.Command, to *view.RowWidth, usage string) {

@@ -15,7 +15,7 @@ func (a *app) modelCommand() *cobra.Command {
 	info := &cobra.Command{
 		Use:   "info [MODEL]",
 		Short: "Show a model's card (default: the starter model's)",
-		Args:  cobra.MaximumNArgs(1),
+		Args:  takesAtMost(1, "one model"),
 		RunE: func(_ *cobra.Command, args []string) error {
 			m, err := loadModel(strings.Join(args, ""))
 			if err != nil {
@@ -33,7 +33,7 @@ func (a *app) modelCommand() *cobra.Command {
 	export := &cobra.Command{
 		Use:   "export MODEL -o DIR",
 		Short: "Write a model's weights for PyTorch and timm, with its labels and preprocessing",
-		Args:  cobra.ExactArgs(1),
+		Args:  cobra.MatchAll(needs("a model"), takesAtMost(1, "one model"), needsOutput("the folder to write to")),
 		RunE: func(_ *cobra.Command, args []string) error {
 			m, err := loadModel(args[0])
 			if err != nil {
@@ -47,6 +47,5 @@ func (a *app) modelCommand() *cobra.Command {
 		},
 	}
 	export.Flags().StringVarP(&dir, "output", "o", "", "the `folder` to write to")
-	_ = export.MarkFlagRequired("output") // the flag was just added
 	return group("model", "Inspect or export a model", info, export)
 }

@@ -17,9 +17,9 @@ func (a *app) renderCommand() *cobra.Command {
 	)
 	c := &cobra.Command{
 		Use:     "render PATH... -o DIR",
-		Short:   "Write samples as inert views, keeping the folder structure",
+		Short:   "Write samples as views: images and hashes that cannot be run",
 		Example: "  malkin render samples/ -o views/",
-		Args:    needs("a file or a folder"),
+		Args:    cobra.MatchAll(needs("a file or a folder"), needsOutput("the folder to write to")),
 		RunE: func(c *cobra.Command, paths []string) error {
 			failures := progress.Reporter{OnNote: a.note} // shown even with --quiet
 			n, err := dataset.Render(c.Context(), paths, dir, width, walk, a.reporter(), func(p dataset.Problem) {
@@ -31,7 +31,6 @@ func (a *app) renderCommand() *cobra.Command {
 		},
 	}
 	c.Flags().StringVarP(&dir, "output", "o", "", "the `folder` to write to")
-	_ = c.MarkFlagRequired("output") // the flag was just added
 	widthFlag(c, &width, "the bytes in a row of the plot (default 256)")
 	intakeFlags(c, &walk)
 	return c

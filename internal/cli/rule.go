@@ -23,13 +23,12 @@ func (a *app) ruleCommand() *cobra.Command {
 		Example: "  malkin rule samples/ --clean /mnt/windows -o families.yar\n" +
 			"  malkin rule --family Lumma samples/ -o lumma.yar\n" +
 			"  malkin rule --family Lumma a.exe b.exe c.exe -o lumma.yar",
-		Args: needs("samples"),
+		Args: cobra.MatchAll(needs("samples"), needsOutput("the file of rules to write")),
 	}
 	f := c.Flags()
 	f.StringVarP(&j.Output, "output", "o", "", "the `file` of rules to write")
 	f.StringVar(&j.Family, "family", "", "write only the rule of the family with this `name`")
 	f.StringArrayVar(&j.Clean, "clean", nil, "a `folder`, archive or file that is harmless, and that no rule may match (repeatable)")
-	_ = c.MarkFlagRequired("output") // the flag was just added
 	choiceFlag(c, &j.Load.Input, "input", "take the data as files, even if they are images (default: seen from their content)", "files")
 	labelFlags(c, &j.Load.Labels)
 	intakeFlags(c, &j.Load.Intake)

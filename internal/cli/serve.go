@@ -51,14 +51,8 @@ func (a *app) serviceCommand(c *cobra.Command, config *service.Config, prepare f
 	voters.add(c, true)
 	c.Args = cobra.NoArgs
 	c.RunE = func(c *cobra.Command, _ []string) error {
-		st := &config.Store
-		st.Database, st.Bucket = cmp.Or(st.Database, os.Getenv("MALKIN_DATABASE")), cmp.Or(st.Bucket, os.Getenv("MALKIN_BUCKET"))
-		if st.Dir == "" && (st.Database == "" || st.Bucket == "") {
-			return errors.New("--data must name the folder that the service keeps its data in")
-		} else if cache, err := os.UserCacheDir(); st.Dir == "" {
-			if st.Dir = cache + "/malkin/service"; err != nil {
-				return fmt.Errorf("--data must name a folder for uploads in progress: %w", err)
-			}
+		if err := completeStorage(config); err != nil {
+			return err
 		}
 		if voters.given() {
 			jury, err := voters.open()
@@ -71,13 +65,33 @@ func (a *app) serviceCommand(c *cobra.Command, config *service.Config, prepare f
 		if a.quiet {
 			level = slog.LevelWarn
 		}
-		config.Log, j.WebhookSecret = slog.New(slog.NewJSONHandler(a.w, &slog.HandlerOptions{Level: level})), os.Getenv("MALKIN_WEBHOOK_SECRET")
+		config.Log = slog.New(slog.NewJSONHandler(a.w, &slog.HandlerOptions{Level: level}))
+		j.WebhookSecret = os.Getenv("MALKIN_WEBHOOK_SECRET")
 		if err := prepare(); err != nil {
 			return err
 		}
 		return service.Run(c.Context(), *config)
 	}
 	return c
+}
+
+// completeStorage fills in where the service keeps its data, from the environment and the defaults.
+func completeStorage(config *service.Config) error {
+	storage := &config.Store
+	storage.Database = cmp.Or(storage.Database, os.Getenv("MALKIN_DATABASE"))
+	storage.Bucket = cmp.Or(storage.Bucket, os.Getenv("MALKIN_BUCKET"))
+	if storage.Dir != "" {
+		return nil
+	}
+	if storage.Database == "" || storage.Bucket == "" {
+		return errors.New("--data must name the folder that the service keeps its data in, unless both --database and --bucket are given")
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return fmt.Errorf("--data must name a folder for uploads in progress: %w", err)
+	}
+	storage.Dir = cache + "/malkin/service"
+	return nil
 }
 
 func clamdFlags(c *cobra.Command, config *service.Config) {
@@ -107,7 +121,8 @@ func (a *app) serveCommand() *cobra.Command {
 		Example: "  malkin serve --data /var/lib/malkin --model families.malkin --clamd 127.0.0.1:3310",
 	}
 	config := &service.Config{Version: version(), Ready: func(at service.Addresses) {
-		if fmt.Fprintln(a.stdout, "Malkin is at", at.URL); at.NewToken != "" {
+		fmt.Fprintln(a.stdout, "Malkin is at", at.URL)
+		if at.NewToken != "" {
 			fmt.Fprintln(a.stdout, "The admin token, shown only this once:", at.NewToken)
 		}
 	}}
@@ -124,7 +139,8 @@ func (a *app) serveCommand() *cobra.Command {
 	f.DurationVar(&config.UploadTime, "upload-timeout", 10*time.Minute, "the longest time for one upload")
 	f.IntVar(&config.Jobs.MaxQueue, "max-queue", 100_000, "refuse uploads while this many samples are queued")
 	return a.serviceCommand(c, config, func() (err error) {
-		if config.Token = strings.TrimSpace(os.Getenv("MALKIN_TOKEN")); config.Listen == "" {
+		config.Token = strings.TrimSpace(os.Getenv("MALKIN_TOKEN"))
+		if config.Listen == "" {
 			return errors.New("--listen cannot be empty; malkin worker runs without a server")
 		} else if *path != "" {
 			config.ModelFile, err = readModelFile(*path)

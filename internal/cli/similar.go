@@ -30,8 +30,6 @@ func (a *app) similarCommand() *cobra.Command {
 	c.Flags().StringArrayVar(&in, "in", nil, "compare with the samples of this `folder`, archive or label file (repeatable)")
 	c.Flags().StringVarP(&modelPath, "model", "m", "", "compare with the known samples of this model `file`")
 	c.Flags().IntVar(&top, "top", similar.DefaultTop, "how many samples to list for each file")
-	c.MarkFlagsOneRequired("in", "model")
-	c.MarkFlagsMutuallyExclusive("in", "model")
 	choiceFlag(c, &format, "format", "the output format", present.SimilarFormats...)
 	choiceFlag(c, &data.Input, "input", "what the files of --in are (default: seen from their content)", "files", "views")
 	intakeFlags(c, &data.Intake)
@@ -49,6 +47,9 @@ func (a *app) similarCommand() *cobra.Command {
 		return similar.OfModel(m)
 	}
 	c.RunE = func(c *cobra.Command, paths []string) error {
+		if c.Flags().Changed("in") == c.Flags().Changed("model") {
+			return usageError(c, "needs either --in or --model, for the samples to compare with")
+		}
 		corpus, err := openCorpus(c)
 		if err != nil {
 			return err

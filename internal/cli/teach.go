@@ -24,6 +24,7 @@ func (a *app) teachCommand() *cobra.Command {
 		Example: "  malkin teach --model families.malkin --family Lumma a.exe b.exe c.exe -o families-2.malkin\n" +
 			"  malkin teach --model families.malkin new-families/ -o families-2.malkin\n" +
 			"  malkin teach --model families.malkin --forget Gbot -o families-2.malkin",
+		Args: needsOutput("the model file to write"),
 	}
 	f := c.Flags()
 	f.StringVarP(&modelPath, "model", "m", "", "the model `file` to teach (default: the built-in starter model)")
@@ -31,13 +32,15 @@ func (a *app) teachCommand() *cobra.Command {
 	f.StringVar(&data.Label, "family", "", "give every sample this `label`: a family, or benign")
 	f.StringArrayVar(&job.Forget, "forget", nil, "remove this `family` and its samples (repeatable)")
 	f.StringVar(&job.Name, "name", "", "the model's name in results (default: its file's)")
-	_ = c.MarkFlagRequired("output") // the flag was just added
 	data.add(c)
 	format.add(c)
 
 	c.RunE = func(c *cobra.Command, paths []string) (err error) {
 		if job.Model, err = loadModel(modelPath); err != nil {
 			return err
+		}
+		if modelPath == "" {
+			a.notef("no --model was given, so the new model is the built-in starter model with these changes")
 		}
 		job.Data = paths
 		job.Load = data.options(a)
