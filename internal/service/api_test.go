@@ -232,6 +232,9 @@ func TestLimits(t *testing.T) {
 		c.expect(http.StatusRequestEntityTooLarge, "POST samples", form{{"a", strings.Repeat("a", 1001)}})
 		c.expect(http.StatusBadRequest, "POST samples", form{{"a", "one"}, {"b", "two"}})
 		c.expect(http.StatusBadRequest, "POST samples", "no form")
+		if reply := string(c.expect(http.StatusBadRequest, "POST samples", form{})); !strings.Contains(reply, "no field called file") {
+			t.Errorf("a form without a file is answered with %s", reply)
+		}
 		for ending, want := range map[string]string{"stalls": " 408 ", "breaks off": " 400 "} {
 			conn := kit.Must(new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(c.URL, "http://")))
 			fmt.Fprintf(conn, "POST /api/v1/samples HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer %s\r\nContent-Length: 900\r\nContent-Type: multipart/form-data; boundary=b\r\n\r\n"+
