@@ -6,8 +6,8 @@
 package index
 
 import (
-	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/malkin-project/malkin/internal/tokens"
 )
@@ -44,99 +44,60 @@ type Index struct {
 const DefaultBudget = 20_000_000
 
 // New returns an empty index.
-func New(classes int) *Index { return build(nil, classes, [tokens.Kinds][]uint32{}, DefaultBudget) }
-
-// Change says how to make one index from another.
-type Change struct {
-	// Classes is the new number of classes.
-	Classes int
-	// Keep returns an old sample's new class, or -1 to drop it. If nil, all stay as they are.
-	Keep func(Sample) int
-	// Add replaces any old samples with the same content.
-	Add []Entry
-	// Budget is the most tokens to keep. If 0, it is [DefaultBudget].
-	Budget int
-}
-
-// Changed returns a new index.
-func (ix *Index) Changed(c Change) *Index {
-	added := distinct(c.Add)
-	replaced := identify(samplesOf(added))
-	var entries []Entry
-	for _, entry := range ix.Entries() {
-		if c.Keep != nil {
-			entry.Class = c.Keep(entry.Sample)
-		}
-		if entry.Class >= 0 && replaced.find(entry.Sample) < 0 {
-			entries = append(entries, entry)
-		}
-	}
-	var shared [tokens.Kinds][]uint32
-	for kind, t := range ix.tables {
-		shared[kind] = t.flagged(sharedFlag)
-	}
-	return build(append(entries, added...), c.Classes, shared, cmp.Or(c.Budget, DefaultBudget))
-}
-
-// build makes an index. Shared lists tokens that samples of a second class held before they were thinned.
-func build(entries []Entry, classes int, shared [tokens.Kinds][]uint32, budget int) *Index {
-	slices.SortStableFunc(entries, func(a, b Entry) int {
-		return cmp.Or(cmp.Compare(a.Class, b.Class), cmp.Compare(a.Digest, b.Digest), slices.Compare(a.SHA256[:], b.SHA256[:]))
-	})
-	kept := thin(entries, budget)
-	ix := &Index{Samples: samplesOf(entries), classes: classes}
+func New(classes int) *Index {
+	ix := &Index{classes: classes}
 	for kind := range tokens.Kind(tokens.Kinds) {
-		t := invert(kept, kind)
-		t.flagCommonplace(kind)
-		t.directory = newDirectory(t.hashes)
-		for _, token := range t.findAll(nil, shared[kind]) {
-			t.flags[token] |= sharedFlag
-		}
-		for i, entry := range entries {
-			if entry.Tokens != kept[i].Tokens {
-				t.flagShared(entry, kind, ix.Samples)
-			}
-		}
-		ix.tables[kind] = t
+		ix.tables[kind] = invert(nil, kind)
+		ix.tables[kind].directory = newDirectory(nil)
 	}
 	ix.prepare()
 	return ix
 }
 
+// eachKind does some work for all kinds of token at once.
+func eachKind(work func(tokens.Kind)) {
+	var workers sync.WaitGroup
+	for kind := range tokens.Kind(tokens.Kinds) {
+		workers.Go(func() { work(kind) })
+	}
+	workers.Wait()
+}
+
 // prepare works out all that follows from the samples and their tokens.
 func (ix *Index) prepare() {
 	ix.known = identify(ix.Samples)
-	for _, t := range ix.tables {
-		t.weigh(ix.Samples, ix.classes)
-	}
+	eachKind(func(kind tokens.Kind) { ix.tables[kind].weigh(ix.Samples, ix.classes) })
 }
 
-// Entries returns the samples with the tokens that were kept of them.
-func (ix *Index) Entries() []Entry {
-	entries := make([]Entry, len(ix.Samples))
-	for i, sample := range ix.Samples {
-		entries[i] = Entry{Sample: sample, Tokens: new(tokens.Tokens)}
-		for kind, t := range ix.tables {
-			entries[i].Tokens[kind] = tokens.Sketch{Hashes: make([]uint32, 0, t.samples[i].count), Limit: t.limits[i]}
-		}
+// TokensOf returns the tokens that were kept of some distinct samples. It takes one pass over the whole index.
+func (ix *Index) TokensOf(samples []int) []*tokens.Tokens {
+	if len(samples) == 0 {
+		return nil
 	}
-	for kind, t := range ix.tables {
+	all := make([]*tokens.Tokens, len(samples))
+	for i := range all {
+		all[i] = new(tokens.Tokens)
+	}
+	eachKind(func(kind tokens.Kind) {
+		t := ix.tables[kind]
+		places := slices.Repeat([]int32{-1}, len(ix.Samples))
+		hashes := make([][]uint32, len(samples))
+		for i, sample := range samples {
+			places[sample] = int32(i)
+			hashes[i] = make([]uint32, 0, t.samples[sample].count)
+		}
 		for token, hash := range t.hashes {
 			for _, holder := range t.holdersOf(token) {
-				sketch := &entries[holder].Tokens[kind]
-				sketch.Hashes = append(sketch.Hashes, hash)
+				if i := places[holder]; i >= 0 {
+					hashes[i] = append(hashes[i], hash)
+				}
 			}
 		}
-	}
-	return entries
-}
-
-func samplesOf(entries []Entry) []Sample {
-	samples := make([]Sample, len(entries))
-	for i, entry := range entries {
-		samples[i] = entry.Sample
-	}
-	return samples
+		for i, sample := range samples {
+			all[i][kind] = tokens.Sketch{Hashes: hashes[i], Limit: t.limits[sample]}
+		}
+	})
+	return all
 }
 
 // Counts returns the number of samples in each class.

@@ -100,6 +100,68 @@ func TestAThinnedIndexKeepsWhatIsSharedAndWhatIsNot(t *testing.T) {
 	}
 }
 
+func TestTheNearestAloneAreTheNearestOfAll(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		topics := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c", "d", "e", "f"}), 1, 5)
+		var entries []Entry
+		for i := range 30 {
+			entries = append(entries, entry(i%2, append(topics.Draw(t, "topics"), fmt.Sprint(i))...))
+		}
+		ix := New(2).Changed(Change{Classes: 2, Add: entries, Budget: rapid.IntRange(2000, 12_000).Draw(t, "budget")})
+		q := Query{Tokens: holding(topics.Draw(t, "file")...), Neighbours: 3}
+		want := ix.Match(q).Nearest
+		q.NearestOnly = true
+		if got := ix.Match(q).Nearest; !slices.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	})
+}
+
+func TestAChangedIndexIsAsIfBuiltAfresh(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		topics := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c", "d"}), 0, 3)
+		var old, added, left []Entry
+		classes := map[Sample]int{}
+		for i := range 10 {
+			e := entry(rapid.IntRange(0, 2).Draw(t, "class"), append(topics.Draw(t, "topics"), fmt.Sprint(i))...)
+			if rapid.Bool().Draw(t, "added") {
+				added = append(added, e)
+				continue
+			}
+			old = append(old, e)
+			classes[e.Sample] = rapid.IntRange(-1, 2).Draw(t, "new class")
+			if e.Class = classes[e.Sample]; e.Class >= 0 {
+				left = append(left, e)
+			}
+		}
+		change := Change{Classes: 3, Add: added, Keep: func(s Sample) int { return classes[s] }}
+		changed := New(3).Changed(Change{Classes: 3, Add: old}).Changed(change)
+		if afresh := New(3).Changed(Change{Classes: 3, Add: append(left, added...)}); !slices.Equal(changed.Encode(), afresh.Encode()) {
+			t.Error("the indexes differ")
+		}
+	})
+}
+
+func TestALessonThinsOtherClassesOnlyPastTheSlack(t *testing.T) {
+	var entries []Entry
+	for i := range 100 {
+		entries = append(entries, entry(0, "alpha", fmt.Sprint(i)))
+	}
+	const budget = 100 * 200
+	full := New(2).Changed(Change{Classes: 2, Add: entries, Budget: budget})
+	for lessons, wantThinned := range map[int]bool{2: false, 20: true} {
+		change := Change{Classes: 2}
+		for i := range lessons {
+			change.Add = append(change.Add, entry(1, "beta", fmt.Sprint("lesson ", i)))
+		}
+		members := full.members(change)
+		full.thin(members, budget, true)
+		if thinned := members[0].whole != nil; thinned != wantThinned {
+			t.Errorf("after %d lessons, the other class was thinned: %v", lessons, thinned)
+		}
+	}
+}
+
 func TestSamplesAreFoundByTheirContent(t *testing.T) {
 	file, views := entry(0, "file"), entry(1, "views")
 	views.SHA256 = [32]byte{}

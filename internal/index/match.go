@@ -38,6 +38,8 @@ type Query struct {
 	Tokens *tokens.Tokens
 	// Neighbours is how many of the nearest samples to list.
 	Neighbours int
+	// NearestOnly passes over the samples that cannot be among the nearest, which leaves [Match.Classes] incomplete.
+	NearestOnly bool
 	// LeaveOut, if set, is a class to treat as if the index had never seen it.
 	LeaveOut *int
 }
@@ -52,6 +54,9 @@ func (ix *Index) Match(q Query) *Match {
 	m := &Match{Classes: make([]ClassMatch, ix.classes)}
 	for sample := range s.sharers {
 		o := s.take(sample)
+		if q.NearestOnly && !m.wouldList(ix.cosineBound(&file, sample, &o), q.Neighbours) {
+			continue
+		}
 		c := ix.compare(&file, sample, &o)
 		class := &m.Classes[ix.Samples[sample].Class]
 		class.Similarity = max(class.Similarity, c.similarity)
@@ -159,26 +164,4 @@ func (ix *Index) withoutClass(holders []uint32, class int) []uint32 {
 		return holders
 	}
 	return slices.Concat(holders[:from], holders[to:])
-}
-
-// SharedToken is a token that a file and a known sample both hold.
-type SharedToken struct {
-	Kind tokens.Kind
-	Hash uint32
-	// Similarity is its weight in the cosine. Evidence, up to 1, is above 0 if it belongs to the sample's class alone.
-	Similarity, Evidence float64
-}
-
-// Shared lists the tokens that a file shares with a known sample.
-func (ix *Index) Shared(file *tokens.Tokens, sample int) (shared []SharedToken) {
-	for kind, t := range ix.tables {
-		for _, token := range t.findAll(nil, file[kind].Hashes) {
-			holders := t.holdersOf(token)
-			if _, ok := slices.BinarySearch(holders, uint32(sample)); ok {
-				w := t.weightsOf(token, int(t.classes[token]), len(holders), ix.Samples[sample].Class)
-				shared = append(shared, SharedToken{tokens.Kind(kind), t.hashes[token], float64(w.similarity), float64(w.evidence)})
-			}
-		}
-	}
-	return shared
 }

@@ -34,17 +34,22 @@ const (
 
 func (t *table) holdersOf(token int) []uint32 { return t.holders[t.starts[token]:t.starts[token+1]] }
 
-// invert makes the table of one kind of the entries' tokens.
-func invert(entries []Entry, kind tokens.Kind) *table {
-	t := &table{limits: make([]uint32, len(entries))}
+// invert makes the table of one kind of the tokens that some members have with them.
+func invert(members []member, kind tokens.Kind) *table {
+	t := &table{limits: make([]uint32, len(members))}
 	total := 0
-	for _, entry := range entries {
-		total += len(entry.Tokens[kind].Hashes)
+	for _, m := range members {
+		if m.Tokens != nil {
+			total += len(m.Tokens[kind].Hashes)
+		}
 	}
 	pairs := make([]uint64, 0, total) // a hash, and then its holder
-	for holder, entry := range entries {
-		t.limits[holder] = entry.Tokens[kind].Limit
-		for _, hash := range entry.Tokens[kind].Hashes {
+	for holder, m := range members {
+		if m.Tokens == nil {
+			continue
+		}
+		t.limits[holder] = m.Tokens[kind].Limit
+		for _, hash := range m.Tokens[kind].Hashes {
 			pairs = append(pairs, uint64(hash)<<32|uint64(holder))
 		}
 	}
@@ -93,23 +98,13 @@ func (t *table) flagCommonplace(kind tokens.Kind) {
 	}
 }
 
-// flagShared marks the tokens that an entry had before it was thinned, and that now seem to be another class's alone.
-func (t *table) flagShared(whole Entry, kind tokens.Kind, samples []Sample) {
-	for _, token := range t.findAll(nil, whole.Tokens[kind].Hashes) {
+// flagShared marks the tokens that a sample of a class had before it was thinned, and that now seem to be another class's alone.
+func (t *table) flagShared(hashes []uint32, class int, samples []Sample) {
+	for _, token := range t.findAll(nil, hashes) {
 		holders := t.holdersOf(token)
 		owner := samples[holders[0]].Class
-		if owner != whole.Class && owner == samples[holders[len(holders)-1]].Class {
+		if owner != class && owner == samples[holders[len(holders)-1]].Class {
 			t.flags[token] |= sharedFlag
 		}
 	}
-}
-
-// flagged returns the hashes of the tokens that have a flag.
-func (t *table) flagged(flag uint8) (hashes []uint32) {
-	for token, flags := range t.flags {
-		if flags&flag != 0 {
-			hashes = append(hashes, t.hashes[token])
-		}
-	}
-	return hashes
 }

@@ -44,14 +44,31 @@ func (t *table) weightsOf(token, classes, holders, owner int) weights {
 // unlabelledWeights weighs a token in an index of one class, where only the built-in table can tell what is mere runtime.
 func (t *table) unlabelledWeights(token, holders int) weights {
 	const commonWeight, manyHolders = 0.02, 64
-	rarity := float32(1 / math.Log2(float64(1+holders)))
 	switch {
 	case t.flags[token]&commonplaceFlag == 0:
-		return weights{similarity: rarity, evidence: rarity}
+		w := rarity(holders)
+		return weights{similarity: w, evidence: w}
 	case holders <= manyHolders:
-		return weights{similarity: commonWeight * rarity}
+		return weights{similarity: commonWeight * rarity(holders)}
 	}
 	return weights{}
+}
+
+func computeRarity(holders int) float32 { return float32(1 / math.Log2(float64(1+holders))) }
+
+// rarities holds computeRarity for the few holders that most tokens have.
+var rarities = func() (table [1024]float32) {
+	for holders := range table {
+		table[holders] = computeRarity(holders)
+	}
+	return table
+}()
+
+func rarity(holders int) float32 {
+	if holders < len(rarities) {
+		return rarities[holders]
+	}
+	return computeRarity(holders)
 }
 
 // persistence is about the chance that another sample of the class holds a token too.

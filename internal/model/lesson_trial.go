@@ -27,12 +27,16 @@ func (m *Model) NewTrial(labelled map[uint64]bool) *Trial {
 	}
 	counts := make([]int, len(m.Classes))
 	taken := map[index.Sample]bool{}
-	for _, entry := range m.Index.Entries() {
-		if m.Parts[entry.Digest].First() == provenance.Test && !labelled[entry.Digest] && counts[entry.Class] < trialSamples {
-			counts[entry.Class]++
-			taken[entry.Sample] = true
-			t.heldOut = append(t.heldOut, entry)
+	var positions []int
+	for i, sample := range m.Index.Samples {
+		if m.Parts[sample.Digest].First() == provenance.Test && !labelled[sample.Digest] && counts[sample.Class] < trialSamples {
+			counts[sample.Class]++
+			taken[sample] = true
+			positions = append(positions, i)
 		}
+	}
+	for i, kept := range m.Index.TokensOf(positions) {
+		t.heldOut = append(t.heldOut, index.Entry{Sample: m.Index.Samples[positions[i]], Tokens: kept})
 	}
 	t.model = new(*m)
 	t.model.Index = m.Index.Changed(index.Change{Classes: len(m.Classes), Keep: func(s index.Sample) int {

@@ -59,7 +59,7 @@ func (r *run) addToIndex(m *model.Model, samples []int, keep func(index.Sample) 
 	if m.Index == nil {
 		return nil
 	}
-	change := index.Change{Classes: len(r.classes), Keep: keep, Budget: r.IndexTokens}
+	change := index.Change{Classes: len(r.classes), Keep: keep, Budget: cmp.Or(r.IndexTokens, index.DefaultBudget)}
 	for done, sample := range samples {
 		x := r.set.Samples[sample]
 		t, err := r.set.TokensOf(sample)
