@@ -167,6 +167,29 @@ func TestTheTemperatureUndoesOverconfidence(t *testing.T) {
 	kit.Close(t, "temperature", []float64{fitTemperature(votes, truth)}, []float64{3}, 0.2)
 }
 
+func TestSlopesAgreeWithCentralDifferences(t *testing.T) {
+	for _, adaptive := range []bool{false, true} {
+		e := &Ensemble{Members: []*Member{{Weight: 0.7}, {Weight: 0.3}}, Adaptive: adaptive}
+		logits := [][]float32{{1, 0, -2, 0.5}, {-1, 3, 0, 2}}
+		for class := range 4 {
+			for member, got := range e.Slopes(logits, class) {
+				const step = 1.0 / 1024
+				odds := func(k int, shift float32) float64 {
+					logits[member][k] += shift
+					vote, _ := e.Vote(e.Weights(), [][]float64{Softmax(logits[0]), Softmax(logits[1])})
+					logits[member][k] -= shift
+					return LogOdds(vote, class)
+				}
+				var want []float32
+				for k := range got {
+					want = append(want, float32((odds(k, step)-odds(k, -step))/(2*step)))
+				}
+				kit.Close(t, "slopes", got, want, 1e-5)
+			}
+		}
+	}
+}
+
 func TestTheGridSearchAndTheVotesGradient(t *testing.T) {
 	e := &Ensemble{Members: []*Member{{Spec: network.Spec{Classes: 2}}, {}, {}}}
 	// Only a vote with a little more of the first member than of the second gets both samples right.

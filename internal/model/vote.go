@@ -60,39 +60,49 @@ func (e *Ensemble) Vote(weights []float64, members [][]float64) (p, shares []flo
 
 // LogOdds is the log of a class's probability over that of all others. Unlike the probability, it does not saturate.
 func LogOdds(p []float64, class int) float64 {
-	others := 0.0
+	return math.Log(max(p[class], 1e-300)) - math.Log(max(sumOfOthers(p, class), 1e-300))
+}
+
+// sumOfOthers is 1 - p[class], and stays exact where that is next to nothing.
+func sumOfOthers(p []float64, class int) (sum float64) {
 	for i, v := range p {
 		if i != class {
-			others += v
+			sum += v
 		}
 	}
-	return math.Log(max(p[class], 1e-300)) - math.Log(max(others, 1e-300))
+	return sum
 }
 
 // Slopes returns the gradient of the vote's log odds for a class, with respect to each member's logits.
-// Central differences on so small a function are exact enough, and spare writing the vote a second time.
 func (e *Ensemble) Slopes(logits [][]float32, class int) [][]float32 {
-	const step = 1e-4
-	weights, members := e.Weights(), make([][]float64, len(logits))
+	members := make([][]float64, len(logits))
 	for i := range members {
 		members[i] = Softmax(logits[i])
 	}
+	vote, shares := e.Vote(e.Weights(), members)
+	inFavour, against := max(vote[class], 1e-300), max(sumOfOthers(vote, class), 1e-300)
 	slopes := make([][]float32, len(logits))
-	for i, own := range slices.Clone(members) {
-		for k := range own {
-			var odds [2]float64
-			for side, factor := range []float64{math.Exp(step), math.Exp(-step)} {
-				members[i] = slices.Clone(own)
-				members[i][k] *= factor
-				for j := range own {
-					members[i][j] /= 1 + own[k]*(factor-1)
-				}
-				p, _ := e.Vote(weights, members)
-				odds[side] = LogOdds(p, class)
-			}
-			slopes[i] = append(slopes[i], float32((odds[0]-odds[1])/(2*step)))
+	for i, p := range members {
+		others := sumOfOthers(p, class)
+		// direct scales what a logit does to the member's probabilities, and byShare what it does to an adaptive share.
+		direct := shares[i] * p[class] * (1/inFavour + 1/against)
+		byShare := 0.0
+		if e.Adaptive {
+			byShare = shares[i] * (p[class]/inFavour - others/against)
 		}
-		members[i] = own
+		top := metrics.ArgMax(p)
+		slopes[i] = make([]float32, len(p))
+		for k := range p {
+			slope := -direct * p[k]
+			if k == class {
+				slope = direct * others
+			}
+			slope -= byShare * p[k]
+			if k == top {
+				slope += byShare
+			}
+			slopes[i][k] = float32(slope)
+		}
 	}
 	return slopes
 }
