@@ -49,7 +49,7 @@ type Sample struct {
 	Part          Part
 	// Group is shared by exact and near copies.
 	Group int
-	// Digest is the [view.Views.Digest] of its views.
+	// Digest is the [view.Views.Digest] of its views or, for a file that was read without them, the start of its SHA-256.
 	Digest uint64
 	// File is the path of its bytes, where they lie on disk as they are.
 	File string
@@ -119,6 +119,8 @@ type Options struct {
 	KeepUnlabelled bool
 	// UnnamedGroups takes the groups of a label file in which none is named yet, under their placeholders.
 	UnnamedGroups bool
+	// TokensOnly draws no images of raw files, and keeps only the tokens that an index takes. Their near copies are then not found.
+	TokensOnly bool
 	// TLSH computes that hash of each raw file, for the baseline of an evaluation.
 	TLSH     bool
 	Intake   intake.Options

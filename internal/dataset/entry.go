@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -45,7 +46,7 @@ var (
 
 // encodeEntry completes a summary from the views, and returns the entry of both.
 func encodeEntry(v *view.Views, s summary) []byte {
-	s.Digest = v.Digest()
+	s.Digest = cmp.Or(v.Digest(), binary.BigEndian.Uint64(v.SHA256[:]))
 	s.Width = int32(v.Width)
 	s.SHA256 = v.SHA256
 	s.HasTokens = v.Tokens != nil

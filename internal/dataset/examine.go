@@ -105,10 +105,17 @@ func (l *loader) readView(ctx context.Context, f *intake.File, it *item) (err er
 }
 
 func (l *loader) readRaw(ctx context.Context, f *intake.File, it *item) (err error) {
-	width := cmp.Or(l.Width, l.FileWidth, view.DefaultWidth)
-	it.cached, err = l.cache.fetch("file "+width.String()+"\x00"+f.Stamp, l.TLSH, func() (*view.Views, summary, error) {
-		return l.render(ctx, f, width)
-	})
+	if l.TokensOnly {
+		it.cached, err = l.cache.fetch("tokens\x00"+f.Stamp, false, func() (*view.Views, summary, error) {
+			v, err := renderFile(ctx, f, l.Intake.Limits, smallestTokens)
+			return v, summary{}, err
+		})
+	} else {
+		width := cmp.Or(l.Width, l.FileWidth, view.DefaultWidth)
+		it.cached, err = l.cache.fetch("file "+width.String()+"\x00"+f.Stamp, l.TLSH, func() (*view.Views, summary, error) {
+			return l.render(ctx, f, width)
+		})
+	}
 	if !l.TLSH {
 		it.TLSH = tlsh.Digest{} // whatever the cache happens to hold
 	}
@@ -125,7 +132,7 @@ func (l *loader) render(ctx context.Context, f *intake.File, width view.RowWidth
 	if l.TLSH {
 		tee = &hash
 	}
-	if v, err = renderFile(ctx, f, l.Intake.Limits, width, tee); err != nil {
+	if v, err = renderFile(ctx, f, l.Intake.Limits, allViews(width, tee)); err != nil {
 		return nil, s, err
 	}
 	if l.TLSH {

@@ -12,33 +12,49 @@ import (
 
 	"github.com/malkin-project/malkin/internal/intake"
 	"github.com/malkin-project/malkin/internal/progress"
+	"github.com/malkin-project/malkin/internal/tokens"
 	"github.com/malkin-project/malkin/internal/view"
 )
 
-// renderFile reads the views of a raw file, of a packed program's content, or of the bytes that a BIG2015 hex dump spells,
-// and writes those bytes to tee.
-func renderFile(ctx context.Context, f *intake.File, limits intake.Limits, width view.RowWidth, tee io.Writer) (*view.Views, error) {
+// A viewReader takes from some bytes their SHA-256, and all or some of their views.
+type viewReader func(src io.ReaderAt, size int64) (*view.Views, error)
+
+// allViews also writes the bytes to tee, if there is one.
+func allViews(width view.RowWidth, tee io.Writer) viewReader {
+	return func(src io.ReaderAt, size int64) (*view.Views, error) { return view.Read(src, size, width, tee) }
+}
+
+func smallestTokens(src io.ReaderAt, size int64) (*view.Views, error) {
+	found, sum, err := tokens.Read(io.NewSectionReader(src, 0, size), size)
+	if err != nil {
+		return nil, err
+	}
+	return &view.Views{Tokens: found.Smallest(), SHA256: sum}, nil
+}
+
+// renderFile reads the views of a raw file, of a packed program's content, or of the bytes that a BIG2015 hex dump spells.
+func renderFile(ctx context.Context, f *intake.File, limits intake.Limits, read viewReader) (*view.Views, error) {
 	if f.IsPacked() {
-		return renderPacked(ctx, f, limits, width, tee)
+		return renderPacked(ctx, f, limits, read)
 	}
 	if !isHexDump(f.Name, f.Start) {
-		return view.Read(f.Reader(ctx), f.Size, width, tee)
+		return read(f.Reader(ctx), f.Size)
 	}
 	data, err := parseHexDump(f.Reader(ctx))
 	if err != nil {
 		return nil, err
 	}
-	return view.Read(intake.Literal(data), int64(len(data)), width, tee)
+	return read(intake.Literal(data), int64(len(data)))
 }
 
 // renderPacked keeps the packed file's hash, which is the one that people know the sample by.
-func renderPacked(ctx context.Context, f *intake.File, limits intake.Limits, width view.RowWidth, tee io.Writer) (*view.Views, error) {
+func renderPacked(ctx context.Context, f *intake.File, limits intake.Limits, read viewReader) (*view.Views, error) {
 	content, err := f.Content(ctx, limits)
 	if err != nil {
 		return nil, err
 	}
 	defer content.Close()
-	v, err := view.Read(content.Reader(ctx), content.Size, width, tee)
+	v, err := read(content.Reader(ctx), content.Size)
 	if err == nil && content.Hash != nil {
 		v.SHA256, err = content.Hash.Sum(ctx)
 	}
@@ -96,7 +112,7 @@ func Render(ctx context.Context, paths []string, dir string, width view.RowWidth
 		r := &rendered{name: f.Name, id: filepath.FromSlash(f.Rel), err: f.Err}
 		if r.err == nil {
 			var v *view.Views
-			if v, r.err = renderFile(ctx, f, o.Limits, width, nil); r.err == nil {
+			if v, r.err = renderFile(ctx, f, o.Limits, allViews(width, nil)); r.err == nil {
 				r.files = EncodeViews(v)
 			}
 		}

@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 
@@ -99,20 +98,13 @@ func (x *explainer) findShared() (err error) {
 			cmp.Compare(b.Similarity, a.Similarity),
 			cmp.Compare(len(b.holders), len(a.holders)),
 			// Short words in code are mostly chance.
-			cmp.Compare(min(letters(b.place.first), 16), min(letters(a.place.first), 16)),
+			cmp.Compare(min(b.place.first.Letters(), 16), min(a.place.first.Letters(), 16)),
 			cmp.Compare(a.place.first.Offset, b.place.first.Offset),
 		)
 	})
 	x.SharedRanges = x.clusterShared()
 	x.SharedStrings, err = x.stringsIn(span{0, x.data.Size()}, maxStrings)
 	return err
-}
-
-func letters(o tokens.Occurrence) int64 {
-	if o.Wide {
-		return o.Length / 2
-	}
-	return o.Length
 }
 
 // stringsIn returns the most distinctive of the shared words that first occur in a span.
@@ -122,13 +114,12 @@ func (x *explainer) stringsIn(s span, limit int) (found []result.SharedString, e
 		if token.Kind != tokens.Words || o.Offset < s.from || o.Offset >= s.to {
 			continue
 		}
-		text := make([]byte, min(o.Length, 2*maxText))
-		if n, err := x.data.ReadAt(text, o.Offset); n < len(text) {
+		text, err := o.Text(x.data, maxText)
+		if err != nil {
 			return nil, err
 		}
-		text = bytes.ReplaceAll(text, []byte{0}, nil) // a word is ASCII, also where it is wide
 		found = append(found, result.SharedString{
-			Text:            string(text[:min(len(text), maxText)]),
+			Text:            text,
 			Offset:          o.Offset,
 			Length:          o.Length,
 			Wide:            o.Wide,

@@ -2,6 +2,9 @@ package tokens
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"io"
 	"sync"
 )
 
@@ -16,16 +19,36 @@ type workspace struct {
 	finder   wordFinder
 	smallest [Kinds]smallest
 	hashes   [windowSize + gramSlack]uint32
+	buffer   [128 << 10]byte // for reading
 }
 
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
-// NewCollector returns a collector for a file of the given size. It keeps more hashes than a
-// tokens file does, and more of a larger file, so that padding does not displace the file's own.
-func NewCollector(size int64) *Collector {
+func borrowWorkspace() *workspace {
 	w := workspaces.Get().(*workspace)
 	w.window = window{}
 	w.finder.reset()
+	return w
+}
+
+// Read returns the tokens of a file of the given size, and its SHA-256.
+func Read(r io.Reader, size int64) (*Tokens, [sha256.Size]byte, error) {
+	c := NewCollector(size)
+	sum := sha256.New()
+	n, err := io.CopyBuffer(io.MultiWriter(sum, c), r, c.work.buffer[:])
+	if err == nil && n < size {
+		err = fmt.Errorf("the file shrank while it was read: %w", io.ErrUnexpectedEOF)
+	}
+	if err != nil {
+		return nil, [sha256.Size]byte{}, err
+	}
+	return c.Tokens(), [sha256.Size]byte(sum.Sum(nil)), nil
+}
+
+// NewCollector returns a collector for a file of the given size. It keeps more hashes than a
+// tokens file does, and more of a larger file, so that padding does not displace the file's own.
+func NewCollector(size int64) *Collector {
+	w := borrowWorkspace()
 	w.smallest[Grams].reset(int(min(max(2048, size/512), 32768)))
 	w.smallest[Words].reset(int(min(max(4096, size/256), 65536)))
 	return &Collector{w}

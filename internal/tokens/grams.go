@@ -13,15 +13,15 @@ const (
 	gramSlack = 16
 )
 
-// gramHash returns the hash of the gram that p starts with.
-func gramHash(p []byte) uint32 { return binary.LittleEndian.Uint32(p) * gramFactor }
+// GramHash returns the hash of the gram that p starts with.
+func GramHash(p []byte) uint32 { return binary.LittleEndian.Uint32(p) * gramFactor }
 
 // smallGramsPortable stores in out the hashes from 1 to limit of the grams in p, and returns their number.
 // Hash 0 is left out because it is that of four zeros, the commonest gram by far.
 func smallGramsPortable(out []uint32, p []byte, limit uint32) int {
 	n := 0
 	for ; len(p) >= gramSize; p = p[1:] {
-		if hash := gramHash(p); hash-1 < limit {
+		if hash := GramHash(p); hash-1 < limit {
 			out[n] = hash
 			n++
 		}

@@ -2,9 +2,6 @@ package tokens
 
 import "iter"
 
-// GramHash returns the hash of the gram that p starts with.
-func GramHash(p []byte) uint32 { return gramHash(p) }
-
 // WordHash returns the hash of a word.
 func WordHash(word string) uint32 { return extendHash(0, []byte(word)) }
 

@@ -107,6 +107,17 @@ func check(t rapid.TB, data []byte, chunkSize int) {
 	if !slices.Equal(slices.Concat(grams, ascii, wides), all) {
 		t.Fatalf("the occurrences in %d bytes differ from the definition", len(data))
 	}
+	read, sum, err := tokens.Read(bytes.NewReader(data), int64(len(data)))
+	if err != nil || !reflect.DeepEqual(read, got) || sum != sha256.Sum256(data) {
+		t.Fatalf("reading %d bytes gives other tokens or another hash: %v", len(data), err)
+	}
+	hashes := got[tokens.Words].Hashes
+	for i, place := range kit.Must(tokens.FindWords(bytes.NewReader(data), hashes)) {
+		text := kit.Must(place.Text(bytes.NewReader(data), len(data)))
+		if crc32.ChecksumIEEE([]byte(text)) != hashes[i] || int64(len(text)) != place.Letters() {
+			t.Fatalf("%+v holds %q, and not the word with hash %x", place, text, hashes[i])
+		}
+	}
 }
 
 func TestTokensFollowTheDefinition(t *testing.T) {

@@ -3,14 +3,11 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/malkin-project/malkin/internal/intake"
 	"github.com/malkin-project/malkin/internal/model"
@@ -185,8 +182,7 @@ func (j Job) readSample(ctx context.Context, f *intake.File) (*File, error) {
 			return file, nil
 		}
 	}
-	collector := tokens.NewCollector(f.Size)
-	digest, err := hashFile(f.Reader(ctx), collector)
+	found, digest, err := tokens.Read(f.Reader(ctx), f.Size)
 	if err == nil && f.Hash != nil {
 		digest, err = f.Hash.Sum(ctx)
 	}
@@ -194,17 +190,6 @@ func (j Job) readSample(ctx context.Context, f *intake.File) (*File, error) {
 		return nil, err
 	}
 	file.SHA256 = hex.EncodeToString(digest[:])
-	file.profile = NewProfile(digest, collector.Tokens())
+	file.profile = NewProfile(digest, found)
 	return file, nil
-}
-
-var buffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
-
-// hashFile returns the SHA-256 of a file, and writes its bytes to tee.
-func hashFile(data io.Reader, tee io.Writer) ([sha256.Size]byte, error) {
-	buffer := buffers.Get().(*[128 << 10]byte)
-	defer buffers.Put(buffer)
-	sum := sha256.New()
-	_, err := io.CopyBuffer(io.MultiWriter(sum, tee), data, buffer[:])
-	return [sha256.Size]byte(sum.Sum(nil)), err
 }

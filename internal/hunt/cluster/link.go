@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"container/heap"
 	"context"
+	"runtime"
+	"slices"
+	"sync"
 )
 
 const (
@@ -76,25 +79,35 @@ func (l *linker) root(id int) int {
 	return id
 }
 
+// propose returns the links of the centroids that have changed, in no order.
 func (l *linker) propose(ctx context.Context) (linkQueue, error) {
 	index := newNeighbourIndex(l.centroids)
-	var queue linkQueue
-	for id, c := range l.centroids {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		if c == nil || !l.changed[id] {
-			continue
-		}
-		l.changed[id] = false
-		for _, other := range index.neighbours(id) {
-			similarity := c.similarity(l.centroids[other])
-			if similarity >= threshold {
-				queue = append(queue, link{id, other, similarity})
+	queues := make([]linkQueue, runtime.GOMAXPROCS(0))
+	var workers sync.WaitGroup
+	for worker := range queues {
+		workers.Go(func() {
+			votes := make([]float32, len(l.centroids))
+			for id := worker; id < len(l.centroids) && ctx.Err() == nil; id += len(queues) {
+				if l.centroids[id] != nil && l.changed[id] {
+					queues[worker] = append(queues[worker], l.links(id, index.neighbours(id, votes))...)
+				}
 			}
+		})
+	}
+	workers.Wait()
+	clear(l.changed)
+	return slices.Concat(queues...), ctx.Err()
+}
+
+// links returns a centroid's links to those of its neighbours that are similar enough.
+func (l *linker) links(id int, neighbours []int) (links []link) {
+	for _, other := range neighbours {
+		similarity := l.centroids[id].similarity(l.centroids[other])
+		if similarity >= threshold {
+			links = append(links, link{id, other, similarity})
 		}
 	}
-	return queue, nil
+	return links
 }
 
 func (l *linker) join(ctx context.Context, queue linkQueue) error {

@@ -21,7 +21,6 @@ type neighbourIndex struct {
 	postings []uint64
 	// spans holds, for each centroid, the postings to look at.
 	spans [][]span
-	votes []float32
 }
 
 // A span is a range of the postings of one token, and the vote that each gets.
@@ -32,7 +31,7 @@ type span struct {
 
 // newNeighbourIndex indexes the centroids that are not nil.
 func newNeighbourIndex(centroids []*centroid) *neighbourIndex {
-	x := &neighbourIndex{spans: make([][]span, len(centroids)), votes: make([]float32, len(centroids))}
+	x := &neighbourIndex{spans: make([][]span, len(centroids))}
 	for id, c := range centroids {
 		if c == nil {
 			continue
@@ -65,8 +64,8 @@ func (x *neighbourIndex) addToken(start, end int) {
 	}
 }
 
-// neighbours returns the likeliest neighbours of a centroid.
-func (x *neighbourIndex) neighbours(id int) []int {
+// neighbours returns the likeliest neighbours of a centroid. It borrows votes, which has a zero for every centroid.
+func (x *neighbourIndex) neighbours(id int, votes []float32) []int {
 	var found []int
 	for _, s := range x.spans[id] {
 		for _, posting := range x.postings[s.start:s.end] {
@@ -74,13 +73,13 @@ func (x *neighbourIndex) neighbours(id int) []int {
 			if other == id {
 				continue
 			}
-			if x.votes[other] == 0 {
+			if votes[other] == 0 {
 				found = append(found, other)
 			}
-			x.votes[other] += s.vote
+			votes[other] += s.vote
 		}
 	}
-	moreVotes := func(a, b int) int { return cmp.Or(cmp.Compare(x.votes[b], x.votes[a]), a-b) }
+	moreVotes := func(a, b int) int { return cmp.Or(cmp.Compare(votes[b], votes[a]), a-b) }
 	best := make([]int, 0, maxNeighbours+1)
 	for _, other := range found {
 		if len(best) < maxNeighbours || moreVotes(other, best[maxNeighbours-1]) < 0 {
@@ -90,7 +89,7 @@ func (x *neighbourIndex) neighbours(id int) []int {
 		}
 	}
 	for _, other := range found {
-		x.votes[other] = 0
+		votes[other] = 0
 	}
 	return best
 }

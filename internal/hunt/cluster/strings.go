@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"io"
@@ -64,39 +63,31 @@ func (j Job) readStrings(ctx context.Context, groups []Group, parts []Part) erro
 
 // spell returns the text of the most readable and widely held words, or nil if the file cannot be read.
 func spell(data *io.SectionReader, words []Word) []string {
-	holders := map[uint32]int{}
-	for _, word := range words {
-		holders[word.Hash] = word.Holders
+	hashes := make([]uint32, len(words))
+	for i, word := range words {
+		hashes[i] = word.Hash
 	}
-	places := map[uint32]tokens.Occurrence{}
-	wanted := func(kind tokens.Kind, hash uint32) bool { return kind == tokens.Words && holders[hash] > 0 }
-	if err := tokens.Locate(data, wanted, func(o tokens.Occurrence) { places[o.Hash] = o }); err != nil {
+	places, err := tokens.FindWords(data, hashes)
+	if err != nil {
 		return nil
 	}
 	holdersOf := map[string]int{}
-	for hash, place := range places {
-		text, err := wordAt(data, place)
+	for i, place := range places {
+		if place.Length == 0 { // the file has changed
+			continue
+		}
+		text, err := place.Text(data, maxReadable)
 		if err != nil {
 			return nil
 		}
-		holdersOf[text] = max(holdersOf[text], holders[hash])
+		if place.Letters() > maxReadable {
+			text += "…"
+		}
+		holdersOf[text] = max(holdersOf[text], words[i].Holders)
 	}
 	awkwardness := func(text string) int { return max(0, minReadable-len(text), min(1, len(text)-maxReadable)) }
 	texts := slices.SortedFunc(maps.Keys(holdersOf), func(a, b string) int {
 		return cmp.Or(awkwardness(a)-awkwardness(b), holdersOf[b]-holdersOf[a], len(b)-len(a), strings.Compare(a, b))
 	})
 	return texts[:min(len(texts), maxStrings)]
-}
-
-// wordAt returns a word's text, which is cut short with "…" past maxReadable characters.
-func wordAt(data io.ReaderAt, place tokens.Occurrence) (string, error) {
-	raw := make([]byte, min(place.Length, 2*maxReadable+2))
-	if n, err := data.ReadAt(raw, place.Offset); n < len(raw) {
-		return "", err
-	}
-	text := string(bytes.ReplaceAll(raw, []byte{0}, nil)) // a wide word is ASCII with zeros between
-	if len(text) > maxReadable {
-		text = text[:maxReadable] + "…"
-	}
-	return text, nil
 }

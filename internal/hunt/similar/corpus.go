@@ -45,6 +45,7 @@ func OfData(ctx context.Context, paths []string, o dataset.Options) (*Corpus, er
 		return c, nil
 	}
 	o.KeepUnlabelled = true
+	o.TokensOnly = true
 	set, err := dataset.Load(ctx, paths, o)
 	if err != nil {
 		return nil, err
