@@ -23,11 +23,22 @@ func openBzip2(_ *archive, data *io.SectionReader) (*stream, error) {
 	return &stream{Reader: bzip2.NewReader(bufio.NewReader(data)), length: fixedLength(data.Size())}, nil
 }
 
+// mayEndBzip2 holds the bytes that can come before the last byte of a stream's end.
+var mayEndBzip2 = func() (table [256]bool) {
+	for shift := range 8 {
+		table[byte(uint64(bzip2EndMagic)<<shift>>8)] = true
+	}
+	return table
+}()
+
 // indexBzip2End finds the last byte of the 48 bits that end a stream, which may start at any bit.
 func indexBzip2End(p []byte) int {
 	var window uint64
 	for i, b := range p {
 		window = window<<8 | uint64(b)
+		if !mayEndBzip2[byte(window>>8)] {
+			continue
+		}
 		for shift := range 8 {
 			if window>>shift&(1<<48-1) == bzip2EndMagic {
 				return i

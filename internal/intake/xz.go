@@ -8,6 +8,8 @@ import (
 	"io"
 
 	"github.com/mikelolasagasti/xz"
+
+	"github.com/malkin-project/malkin/internal/intake/lzma"
 )
 
 // The xz library reads past a stream's end, and allocates the dictionary that a header names.
@@ -58,10 +60,15 @@ func (w *xzWalk) ReadByte() (byte, error) {
 	return w.reader.ReadByte()
 }
 
+func (w *xzWalk) Read(p []byte) (int, error) {
+	n, err := w.reader.Read(p)
+	w.offset += int64(n)
+	return n, err
+}
+
 func (w *xzWalk) take(n int) ([]byte, error) {
 	p := make([]byte, n)
-	w.offset += int64(n)
-	_, err := io.ReadFull(w.reader, p)
+	_, err := io.ReadFull(w, p)
 	return p, err
 }
 
@@ -154,25 +161,12 @@ func xzDictionaryProperty(header []byte) *byte {
 // chunks passes over a block's LZMA2 chunks, and returns the size of their content.
 func (w *xzWalk) chunks() (size int64, err error) {
 	for {
-		control, err := w.ReadByte()
-		if err != nil || control == 0 {
+		chunk, err := lzma.ReadChunk(w)
+		if err != nil || chunk.Size == 0 {
 			return size, err
 		}
-		sizes, err := w.reader.Peek(4)
-		if err != nil {
-			return 0, err
-		}
-		content := 1 + int(binary.BigEndian.Uint16(sizes))
-		length := 2 + content // stored
-		if control >= 0x80 {
-			content += int(control&0x1f) << 16
-			length = 4 + 1 + int(binary.BigEndian.Uint16(sizes[2:]))
-		}
-		if control >= 0xc0 { // with new properties
-			length++
-		}
-		size += int64(content)
-		if err := w.discard(length); err != nil {
+		size += int64(chunk.Size)
+		if err := w.discard(chunk.Packed); err != nil {
 			return 0, err
 		}
 	}

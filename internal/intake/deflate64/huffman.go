@@ -54,12 +54,20 @@ func newHuffman(lengths []byte) *huffman {
 
 func (r *bitReader) symbol(h *huffman) int {
 	rank := 0 // among the codes of this length or more
-	for _, symbols := range h[1:] {
-		rank = rank<<1 | r.bits(1)
-		if rank < len(symbols) {
-			return int(symbols[rank])
+	held, count := r.held, r.count
+	for i := 1; i < len(h); i++ {
+		if count == 0 {
+			r.held, r.count = 0, 0
+			held, count = r.bits(8), 8
 		}
-		rank -= len(symbols)
+		rank = rank<<1 | held&1
+		held >>= 1
+		count--
+		if rank < len(h[i]) {
+			r.held, r.count = held, count
+			return int(h[i][rank])
+		}
+		rank -= len(h[i])
 	}
 	r.fail(ErrCorrupt)
 	return 0

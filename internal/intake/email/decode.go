@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/hex"
-	"errors"
 	"io"
 )
 
@@ -82,23 +81,31 @@ func base64Chunks(r *io.SectionReader) fillFunc {
 func quotedChunks(r *bufio.Reader) fillFunc {
 	const maxSoftBreak = 80
 	return func(decoded []byte) ([]byte, error) {
-		text, err := r.ReadSlice('=')
-		decoded = append(decoded, text...)
-		if errors.Is(err, bufio.ErrBufferFull) {
-			return decoded, nil
-		} else if err != nil {
-			return decoded, err
+		text, err := r.Peek(r.Size())
+		end := len(text)
+		if err == nil { // what follows an equals sign must be in sight
+			end -= maxSoftBreak
 		}
-		sign := len(decoded) - 1
-		after, _ := r.Peek(maxSoftBreak) // the next read meets the error
-		used := 0
-		if rest := bytes.TrimLeft(after, " \t"); len(rest) == 0 || rest[0] == '\r' || rest[0] == '\n' {
-			decoded = decoded[:sign]
-			used = len(after) - len(rest) + breakLength(rest)
-		} else if n, _ := hex.Decode(decoded[sign:], after[:min(len(after), 2)]); n == 1 {
-			used = 2
+		at := 0
+		for at < end {
+			c := text[at]
+			at++
+			if c != '=' {
+				decoded = append(decoded, c)
+				continue
+			}
+			after := text[at:min(at+maxSoftBreak, len(text))]
+			var escaped [1]byte
+			if n, _ := hex.Decode(escaped[:], after[:min(len(after), 2)]); n == 1 {
+				decoded = append(decoded, escaped[0])
+				at += 2
+			} else if rest := bytes.TrimLeft(after, " \t"); len(rest) == 0 || rest[0] == '\r' || rest[0] == '\n' {
+				at += len(after) - len(rest) + breakLength(rest)
+			} else {
+				decoded = append(decoded, c)
+			}
 		}
-		_, err = r.Discard(used)
+		_, _ = r.Discard(at) // they were peeked
 		return decoded, err
 	}
 }

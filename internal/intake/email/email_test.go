@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
+	"strings"
 	"testing"
 
 	"github.com/malkin-project/malkin/internal/intake/email"
@@ -54,4 +55,15 @@ func FuzzReader(f *testing.F) {
 			t.Fatal("base64 does not decode to what was encoded")
 		}
 	})
+}
+
+func TestQuotedPrintableDoesNotDependOnWhereItsBufferEnds(t *testing.T) {
+	const encoded, want = "a=41=e9= \t\r\nb=\nc=4=zz= d=", "aA\xe9bc=4=zz= d"
+	for length := 3950; length < 4150; length++ {
+		before := strings.Repeat("x", length)
+		got, err := io.ReadAll(email.Decode(section([]byte(before+encoded)), email.QuotedPrintable))
+		if err != nil || string(got) != before+want {
+			t.Fatalf("after %d bytes: %q: %v", length, bytes.TrimLeft(got, "x"), err)
+		}
+	}
 }

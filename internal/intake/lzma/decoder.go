@@ -1,6 +1,6 @@
-// Package lzma decodes LZMA and LZMA2, as the LZMA SDK's lzma-specification.txt and 7-Zip's Lzma2Dec.c describe them.
+// Package lzma decodes LZMA and LZMA2.
 //
-// It serves 7z, zip, lzip, .lzma files and UPX. Go's LZMA library is several times slower, and has no way to decode in place.
+// It serves 7z, zip, lzip, .lzma files and UPX. ulikunitz/xz takes nearly twice as long, and cannot decode straight into a caller's buffer.
 package lzma
 
 import (

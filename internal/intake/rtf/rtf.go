@@ -4,6 +4,7 @@ package rtf
 import (
 	"bufio"
 	"bytes"
+	"encoding/hex"
 	"errors"
 	"io"
 	"iter"
@@ -117,6 +118,10 @@ func (o *Object) Read(p []byte) (n int, err error) {
 		if o.depth == 0 {
 			return n, io.EOF
 		}
+		n += o.readDigits(p[n:])
+		if n == len(p) {
+			break
+		}
 		b, err := o.source.ReadByte()
 		if err != nil {
 			return n, err
@@ -127,6 +132,17 @@ func (o *Object) Read(p []byte) (n int, err error) {
 		}
 	}
 	return n, nil
+}
+
+// readDigits decodes the pairs of digits that come next, which make up nearly all of an ordinary object.
+func (o *Object) readDigits(p []byte) int {
+	if o.raw > 0 || o.skipFrom != 0 || o.hasHalf {
+		return 0
+	}
+	text, _ := o.source.Peek(min(o.source.Buffered(), 2*len(p)))
+	n, _ := hex.Decode(p, text) // decode takes over at the first other byte
+	_, _ = o.source.Discard(2 * n)
+	return n
 }
 
 // decode takes one byte of the document, and returns a byte of the object if that completes one.
