@@ -170,18 +170,3 @@ func FuzzUnpack(f *testing.F) {
 		}
 	})
 }
-
-// On ARM, the flags come in bytes, and the last of them lies within a word of the stream's end.
-func TestAnARMProgramComesBack(t *testing.T) {
-	dir := t.TempDir()
-	kit.Write([]byte("package main\n\nfunc main() {}\n"), dir, "main.go")
-	kit.Run(t, dir, "env", "GOOS=linux", "GOARCH=arm", "go", "build", "-ldflags=-s -w", "-o", "program", "main.go")
-	want := kit.Must(os.ReadFile(filepath.Join(dir, "program")))
-	for _, method := range []string{"nrv2b", "nrv2d", "nrv2e"} {
-		kit.Run(t, dir, "upx", "-1", "--"+method, "-o", method, "program")
-		got, err := unpack(t, kit.Must(os.ReadFile(filepath.Join(dir, method))))
-		if err != nil || !bytes.Equal(got, want) {
-			t.Errorf("%s: %d bytes, not %d: %v", method, len(got), len(want), err)
-		}
-	}
-}

@@ -53,6 +53,10 @@ windows pe64 x86_64-w64-mingw32 .quad
 linux elf32 32 -static
 linux elf64 64 -static
 linux library 64 -shared
+# UPX goes by the machine and the flags in the header. For ARM, NRV's flags come in bytes.
+cp elf32 arm
+printf '\x28' | dd of=arm bs=1 seek=18 conv=notrunc status=none
+printf '\x05' | dd of=arm bs=1 seek=39 conv=notrunc status=none
 for method in nrv2b nrv2d nrv2e lzma; do
 	pack pe32 pe32-$method --$method
 	pack pe64 pe64-$method --$method
@@ -61,5 +65,7 @@ pack pe32 pe32-filter16 --filter=0x16
 pack elf32 elf32-nrv2e --nrv2e
 pack elf64 elf64-nrv2b --nrv2b
 pack elf64 elf64-lzma --lzma
+pack arm arm-nrv2b --nrv2b
+pack arm arm-nrv2e --nrv2e
 pack library library-nrv2d --nrv2d
 cp sums "$out/SHA256SUMS"
