@@ -10,6 +10,7 @@ import (
 
 	"github.com/malkin-project/malkin/internal/dataset"
 	"github.com/malkin-project/malkin/internal/metrics"
+	"github.com/malkin-project/malkin/internal/progress"
 	"github.com/malkin-project/malkin/internal/tlsh"
 	"github.com/malkin-project/malkin/internal/view"
 )
@@ -24,8 +25,8 @@ const (
 // baselines returns what simple classifiers pick for each sample: the class of the nearest plot at 32×32,
 // the commonest class and, for raw files, the class of the nearest TLSH.
 // They learn from the training part or, without one, from the other groups.
-func baselines(ctx context.Context, set *dataset.Set, samples, labels []int) ([][]Pick, error) {
-	search := neighbourSearch{set: set, samples: samples, labels: labels}
+func baselines(ctx context.Context, set *dataset.Set, samples, labels []int, p progress.Reporter) ([][]Pick, error) {
+	search := neighbourSearch{set: set, samples: samples, labels: labels, progress: p}
 	references, among := set.In(dataset.Train), ""
 	if len(references) == 0 {
 		references, among = slices.Clone(samples), " among the other samples"
@@ -38,7 +39,7 @@ func baselines(ctx context.Context, set *dataset.Set, samples, labels []int) ([]
 	}
 	search.commonest = metrics.ArgMax(counts)
 	picks := make([][]Pick, len(samples))
-	if counts[search.commonest] == len(references) { // there is no choice to make
+	if len(samples) == 0 || counts[search.commonest] == len(references) { // there is no choice to make
 		return picks, nil
 	}
 	byPlot, err := search.byPlot(ctx, references)
@@ -66,6 +67,7 @@ type neighbourSearch struct {
 	skipCopies bool
 	// commonest is the class of a sample that has no neighbour.
 	commonest int
+	progress  progress.Reporter
 }
 
 // thin keeps about limit of the references.
@@ -74,39 +76,37 @@ func (s neighbourSearch) thin(references []int, limit int) []int {
 	return slices.DeleteFunc(slices.Clone(references), func(i int) bool { return s.set.Samples[i].Digest%stride != 0 })
 }
 
-// nearest returns the class of the reference at the least distance, which need not be exact past the least so far.
-func (s neighbourSearch) nearest(sample int, references []int, distance func(reference int, least float32) float32) int {
-	least, class := float32(math.MaxFloat32), s.commonest
-	for j, reference := range references {
-		if s.skipCopies && s.set.Samples[reference].Group == s.set.Samples[sample].Group {
-			continue
-		}
-		if d := distance(j, least); d < least {
-			least, class = d, s.labels[reference]
-		}
+// allows reports whether a reference may be a sample's neighbour.
+func (s neighbourSearch) allows(sample, reference int) bool {
+	return !s.skipCopies || s.set.Samples[reference].Group != s.set.Samples[sample].Group
+}
+
+func (s neighbourSearch) thumbnailOf(sample int) ([]float32, error) {
+	v, err := s.set.Images(sample)
+	if err != nil {
+		return nil, err
 	}
-	return class
+	return thumbnail(v.Plot), nil
 }
 
 func (s neighbourSearch) byPlot(ctx context.Context, references []int) ([]int, error) {
 	references = s.thin(references, maxPlotReferences)
-	known := make([][]float32, len(references))
-	err := s.set.Chunks(ctx, references, func(start int, views []*view.Views) error {
-		for i, v := range views {
-			known[start+i] = thumbnail(v.Plot)
-		}
-		return nil
-	})
+	known, err := onAllCores(ctx, s.progress, "reading the baseline's plots", references, s.thumbnailOf)
 	if err != nil {
 		return nil, err
 	}
-	return s.classify(ctx, func(sample int) (int, error) {
-		v, err := s.set.Views(sample)
+	return onAllCores(ctx, s.progress, "finding the nearest plots", s.samples, func(sample int) (int, error) {
+		own, err := s.thumbnailOf(sample)
 		if err != nil {
 			return 0, err
 		}
-		own := thumbnail(v.Plot)
-		return s.nearest(sample, references, func(j int, least float32) float32 { return view.SquaredDistance(own, known[j], least) }), nil
+		least, class := float32(math.MaxFloat32), s.commonest
+		for j, reference := range references {
+			if distance := view.SquaredDistance(own, known[j], least); distance < least && s.allows(sample, reference) {
+				least, class = distance, s.labels[reference]
+			}
+		}
+		return class, nil
 	})
 }
 
@@ -124,29 +124,35 @@ func (s neighbourSearch) byTLSH(ctx context.Context, references []int) ([]int, e
 	for j, reference := range references {
 		known[j] = s.set.Samples[reference].TLSH
 	}
-	return s.classify(ctx, func(sample int) (int, error) {
+	search := newTLSHSearch(known)
+	return onAllCores(ctx, s.progress, "finding the nearest TLSH", s.samples, func(sample int) (int, error) {
 		own := &s.set.Samples[sample].TLSH
 		if !own.Valid {
 			return s.commonest, nil
 		}
-		return s.nearest(sample, references, func(j int, _ float32) float32 { return float32(tlsh.Distance(own, &known[j])) }), nil
+		nearest := search.nearest(own, func(j int) bool { return s.allows(sample, references[j]) })
+		if nearest < 0 {
+			return s.commonest, nil
+		}
+		return s.labels[references[nearest]], nil
 	})
 }
 
-// classify applies pick to each sample, on all cores.
-func (s neighbourSearch) classify(ctx context.Context, pick func(sample int) (int, error)) ([]int, error) {
-	classes := make([]int, len(s.samples))
+// onAllCores returns what work makes of each sample, and reports its progress as a task.
+func onAllCores[T any](ctx context.Context, p progress.Reporter, task string, samples []int, work func(sample int) (T, error)) ([]T, error) {
+	all := make([]T, len(samples))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, sample := range s.samples {
+	for i, sample := range samples {
 		group.Go(func() (err error) {
 			if err = ctx.Err(); err == nil {
-				classes[i], err = pick(sample)
+				all[i], err = work(sample)
 			}
 			return err
 		})
+		p.Step(task, i+1, len(samples))
 	}
-	return classes, group.Wait()
+	return all, group.Wait()
 }
 
 func thumbnail(plot []byte) []float32 {

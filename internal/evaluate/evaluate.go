@@ -12,6 +12,7 @@ import (
 	"github.com/malkin-project/malkin/internal/model"
 	"github.com/malkin-project/malkin/internal/network"
 	"github.com/malkin-project/malkin/internal/progress"
+	"github.com/malkin-project/malkin/internal/view"
 	"github.com/malkin-project/malkin/result"
 )
 
@@ -140,32 +141,51 @@ type Pick struct {
 	Class int
 }
 
-// Collect runs the model, its parts and the baselines on samples. The baselines learn from the set's training part.
+// Collect is [Score], and adds the baselines' picks. They learn from the set's training part.
 func Collect(ctx context.Context, c *model.Classifier, set *dataset.Set, samples, labels []int, p progress.Reporter) ([]Outcome, error) {
-	staged, err := Each(ctx, set, samples, c.Stages, func(done int) { p.Step("scoring", done, len(samples)) })
+	outcomes, err := Score(ctx, c, set, samples, labels, p)
 	if err != nil {
 		return nil, err
 	}
-	rivals, err := baselines(ctx, set, samples, labels)
+	rivals, err := baselines(ctx, set, samples, labels, p)
 	if err != nil {
 		return nil, err
 	}
-	outcomes := make([]Outcome, len(samples))
-	for i, sample := range samples {
-		stages := staged[i]
-		parts := ablate(c.Full, stages.Full)
-		if stages.Small != nil {
-			parts = append(parts, Pick{"without the cascade", stages.Full.Best}, Pick{"the cascade's small network", stages.Small.Best})
-		}
-		s := stages.Answer
-		if c.Index != nil {
-			networks, known := c.Alone(s)
-			parts = append(parts, Pick{"the networks alone", networks}, Pick{"the index alone", known})
-		}
-		verdict, _ := c.Verdict(s)
-		outcomes[i] = Outcome{sample, labels[sample], s.Best, s.Confidence(), verdict != result.Unknown, c.Names(s), rivals[i], parts}
+	for i := range outcomes {
+		outcomes[i].Rivals = rivals[i]
 	}
 	return outcomes, nil
+}
+
+// Score runs the model and its parts on samples. It keeps none of their scores, which are as large as there are classes.
+func Score(ctx context.Context, c *model.Classifier, set *dataset.Set, samples, labels []int, p progress.Reporter) ([]Outcome, error) {
+	outcomes := make([]Outcome, 0, len(samples))
+	err := set.Chunks(ctx, samples, func(start int, views []*view.Views) error {
+		staged, err := c.Stages(views)
+		for i, stages := range staged {
+			o := outcomeOf(c, stages)
+			o.Sample = samples[start+i]
+			o.Truth = labels[o.Sample]
+			outcomes = append(outcomes, o)
+		}
+		p.Step("scoring", len(outcomes), len(samples))
+		return err
+	})
+	return outcomes, err
+}
+
+func outcomeOf(c *model.Classifier, stages model.Stages) Outcome {
+	parts := ablate(c.Full, stages.Full)
+	if stages.Small != nil {
+		parts = append(parts, Pick{"without the cascade", stages.Full.Best}, Pick{"the cascade's small network", stages.Small.Best})
+	}
+	s := stages.Answer
+	if c.Index != nil {
+		networks, known := c.Alone(s)
+		parts = append(parts, Pick{"the networks alone", networks}, Pick{"the index alone", known})
+	}
+	verdict, _ := c.Verdict(s)
+	return Outcome{Best: s.Best, Confidence: s.Confidence(), Answered: verdict != result.Unknown, Named: c.Names(s), Parts: parts}
 }
 
 // ablate returns the picks of each auxiliary head, each member and each pair of members.

@@ -101,7 +101,7 @@ func TestAThinnedIndexKeepsWhatIsSharedAndWhatIsNot(t *testing.T) {
 }
 
 func TestTheNearestAloneAreTheNearestOfAll(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	kit.Property(t, func(t *rapid.T) {
 		topics := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c", "d", "e", "f"}), 1, 5)
 		var entries []Entry
 		for i := range 30 {
@@ -118,7 +118,7 @@ func TestTheNearestAloneAreTheNearestOfAll(t *testing.T) {
 }
 
 func TestAChangedIndexIsAsIfBuiltAfresh(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	kit.Property(t, func(t *rapid.T) {
 		topics := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c", "d"}), 0, 3)
 		var old, added, left []Entry
 		classes := map[Sample]int{}

@@ -46,10 +46,12 @@ func (r *run) finish(ctx context.Context, m *model.Model) (*Outcome, error) {
 func (r *run) test(ctx context.Context, c *model.Classifier, out *Outcome) error {
 	test := r.set.In(dataset.Test)
 	validation := r.validation
-	if len(test) > 0 { // then only its clean files are needed, for the quarantine threshold
+	collect := evaluate.Collect
+	if len(test) > 0 { // then only the verdicts of its clean files are needed, for the quarantine threshold
+		collect = evaluate.Score
 		validation = slices.DeleteFunc(slices.Clone(validation), func(s int) bool { return r.classes[r.labels[s]].Role == model.Family })
 	}
-	held, err := evaluate.Collect(ctx, c, r.set, validation, r.labels, r.Progress)
+	held, err := collect(ctx, c, r.set, validation, r.labels, r.Progress)
 	if err != nil {
 		return err
 	}

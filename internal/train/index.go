@@ -140,8 +140,12 @@ func (r *run) measureStrangers(ctx context.Context, c *model.Classifier) error {
 		return err
 	}
 	if c.Index != nil && !c.Fusion.Partial && (r.From == nil || r.replays()) {
+		before := *c.Fusion
 		c.Fusion.FitEvidence(scores, c.Classes)
-		if scores, err = scoreAll(); err != nil {
+		if *c.Fusion != before {
+			scores, err = scoreAll()
+		}
+		if err != nil {
 			return err
 		}
 	}
