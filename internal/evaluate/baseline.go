@@ -81,32 +81,39 @@ func (s neighbourSearch) allows(sample, reference int) bool {
 	return !s.skipCopies || s.set.Samples[reference].Group != s.set.Samples[sample].Group
 }
 
-func (s neighbourSearch) thumbnailOf(sample int) ([]float32, error) {
-	v, err := s.set.Images(sample)
-	if err != nil {
-		return nil, err
+func (s neighbourSearch) thumbnails(samples []int) (thumbnails [][]float32, err error) {
+	for _, sample := range samples {
+		v, err := s.set.Images(sample)
+		if err != nil {
+			return nil, err
+		}
+		thumbnails = append(thumbnails, thumbnail(v.Plot))
 	}
-	return thumbnail(v.Plot), nil
+	return thumbnails, nil
 }
 
 func (s neighbourSearch) byPlot(ctx context.Context, references []int) ([]int, error) {
 	references = s.thin(references, maxPlotReferences)
-	known, err := onAllCores(ctx, s.progress, "reading the baseline's plots", references, s.thumbnailOf)
+	known, err := inBatches(ctx, s.progress, "reading the baseline's plots", references, s.thumbnails)
 	if err != nil {
 		return nil, err
 	}
-	return onAllCores(ctx, s.progress, "finding the nearest plots", s.samples, func(sample int) (int, error) {
-		own, err := s.thumbnailOf(sample)
+	return inBatches(ctx, s.progress, "finding the nearest plots", s.samples, func(batch []int) ([]int, error) {
+		own, err := s.thumbnails(batch)
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
-		least, class := float32(math.MaxFloat32), s.commonest
+		least := slices.Repeat([]float32{math.MaxFloat32}, len(batch))
+		classes := slices.Repeat([]int{s.commonest}, len(batch))
+		// The references do not fit the processor's cache, so each is fetched once for the whole batch.
 		for j, reference := range references {
-			if distance := view.SquaredDistance(own, known[j], least); distance < least && s.allows(sample, reference) {
-				least, class = distance, s.labels[reference]
+			for i, sample := range batch {
+				if distance := view.SquaredDistance(own[i], known[j], least[i]); distance < least[i] && s.allows(sample, reference) {
+					least[i], classes[i] = distance, s.labels[reference]
+				}
 			}
 		}
-		return class, nil
+		return classes, nil
 	})
 }
 
@@ -125,32 +132,38 @@ func (s neighbourSearch) byTLSH(ctx context.Context, references []int) ([]int, e
 		known[j] = s.set.Samples[reference].TLSH
 	}
 	search := newTLSHSearch(known)
-	return onAllCores(ctx, s.progress, "finding the nearest TLSH", s.samples, func(sample int) (int, error) {
-		own := &s.set.Samples[sample].TLSH
-		if !own.Valid {
-			return s.commonest, nil
+	return inBatches(ctx, s.progress, "finding the nearest TLSH", s.samples, func(batch []int) ([]int, error) {
+		classes := slices.Repeat([]int{s.commonest}, len(batch))
+		for i, sample := range batch {
+			own := &s.set.Samples[sample].TLSH
+			if !own.Valid {
+				continue
+			}
+			if nearest := search.nearest(own, func(j int) bool { return s.allows(sample, references[j]) }); nearest >= 0 {
+				classes[i] = s.labels[references[nearest]]
+			}
 		}
-		nearest := search.nearest(own, func(j int) bool { return s.allows(sample, references[j]) })
-		if nearest < 0 {
-			return s.commonest, nil
-		}
-		return s.labels[references[nearest]], nil
+		return classes, nil
 	})
 }
 
-// onAllCores returns what work makes of each sample, and reports its progress as a task.
-func onAllCores[T any](ctx context.Context, p progress.Reporter, task string, samples []int, work func(sample int) (T, error)) ([]T, error) {
+// inBatches returns what work makes of each sample, a few at a time on all cores, and reports its progress as a task.
+func inBatches[T any](ctx context.Context, p progress.Reporter, task string, samples []int, work func(batch []int) ([]T, error)) ([]T, error) {
+	const size = 32
 	all := make([]T, len(samples))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, sample := range samples {
-		group.Go(func() (err error) {
-			if err = ctx.Err(); err == nil {
-				all[i], err = work(sample)
+	for start := 0; start < len(samples); start += size {
+		end := min(start+size, len(samples))
+		group.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
 			}
+			made, err := work(samples[start:end])
+			copy(all[start:end], made)
 			return err
 		})
-		p.Step(task, i+1, len(samples))
+		p.Step(task, end, len(samples))
 	}
 	return all, group.Wait()
 }

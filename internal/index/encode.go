@@ -16,7 +16,11 @@ import (
 
 // Encode returns the index as bytes. The same samples always give the same bytes.
 func (ix *Index) Encode() []byte {
-	var data []byte
+	size := 64 * len(ix.Samples) // about
+	for _, t := range ix.tables {
+		size += 3 * (len(t.hashes) + len(t.holders))
+	}
+	data := make([]byte, 0, size)
 	put := func(n uint64) { data = binary.AppendUvarint(data, n) }
 	put(uint64(len(ix.Samples)))
 	for _, sample := range ix.Samples {
