@@ -60,7 +60,8 @@ func defaults(arch string, samples int, gpu bool) Settings {
 	case network.Triview:
 		s.Epochs, s.Batch, s.Rate, s.WeightDecay, s.Schedule = min(max(80_000/samples, 12), 30), 32, 2e-3, 0.05, "one-cycle"
 		s.ClassWeights, s.Smoothing, s.Metric, s.Patience = "sqrt", 0.02, "loss", 15
-		s.Stretch, s.Shift, s.Edits, s.Settle = 0.15, 0.025, 0.4, 16
+		s.Stretch, s.Shift, s.Edits = 0.15, 0.025, 0.4
+		s.Settle = min(max(samples/128, 4), 16) // a quarter of an epoch's batches
 	case network.Raw, network.Wavelet, network.ViT:
 		s.Epochs, s.Batch, s.Optimiser, s.Rate = 40, 32, "adam", 1e-4
 		s.ClassWeights, s.Metric = "balanced", "weighted-f1"
