@@ -82,16 +82,20 @@ def on_a_file(work: Path, programs: list[Path], size: int) -> dict[str, str]:
     }
 
 
-def on_a_set(work: Path, programs: list[Path], n: int) -> dict[str, str]:
+def write_set(data: Path, programs: list[Path], n: int) -> Path:
     """The samples are 32 KB from real programs, patched. One of the ten made-up families is all near copies, as some real ones are."""
-    data, model = work / "set", work / "set.malkin"
     sources = [p.read_bytes() for p in programs if p.stat().st_size > 1 << 19]
     for i in range(n):
         source, start = sources[i % len(sources)], random.randrange(1 << 18)
-        content = bytearray(source[start:][: 32 << 10] if i % 10 else sources[0][: 32 << 10])
+        content = bytearray(source[start : start + (32 << 10)] if i % 10 else sources[0][: 32 << 10])
         content[random.randrange(len(content))] = random.randrange(256)
         (data / str(i % 10)).mkdir(parents=True, exist_ok=True)
         (data / str(i % 10) / str(i)).write_bytes(content)
+    return data
+
+
+def on_a_set(work: Path, programs: list[Path], n: int) -> dict[str, str]:
+    data, model = write_set(work / "set", programs, n), work / "set.malkin"
     return {
         "data": measure(MALKIN, "data", data),
         "data, cached": measure(MALKIN, "data", data),
