@@ -83,19 +83,6 @@ func (ix *Index) compare(file *[tokens.Kinds]queryKind, sample int, o *overlap) 
 	return c
 }
 
-// cosineBound is at least a sample's cosine, and takes a fraction of the time.
-func (ix *Index) cosineBound(file *[tokens.Kinds]queryKind, sample int, o *overlap) float64 {
-	const rounding = 1.001
-	var highest float32
-	for kind, t := range ix.tables {
-		fileReach, sampleReach := float32(file[kind].sketch.Limit)+1, float32(t.limits[sample])+1
-		if shared := o.shared[kind].similarity; shared > 0 {
-			highest = max(highest, shared*sampleReach/(t.samples[sample].similarity*min(fileReach, sampleReach)))
-		}
-	}
-	return rounding * math.Sqrt(float64(highest))
-}
-
 // cosine is the similarity over all tokens, given the file's norm for each kind. With norms of 0, it is an upper bound.
 func (c *comparison) cosine(fileNorms [tokens.Kinds]float64) (sum float64) {
 	for kind, part := range c.part {

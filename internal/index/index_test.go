@@ -100,23 +100,6 @@ func TestAThinnedIndexKeepsWhatIsSharedAndWhatIsNot(t *testing.T) {
 	}
 }
 
-func TestTheNearestAloneAreTheNearestOfAll(t *testing.T) {
-	kit.Property(t, func(t *rapid.T) {
-		topics := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c", "d", "e", "f"}), 1, 5)
-		var entries []Entry
-		for i := range 30 {
-			entries = append(entries, entry(i%2, append(topics.Draw(t, "topics"), fmt.Sprint(i))...))
-		}
-		ix := New(2).Changed(Change{Classes: 2, Add: entries, Budget: rapid.IntRange(2000, 12_000).Draw(t, "budget")})
-		q := Query{Tokens: holding(topics.Draw(t, "file")...), Neighbours: 3}
-		want := ix.Match(q).Nearest
-		q.NearestOnly = true
-		if got := ix.Match(q).Nearest; !slices.Equal(got, want) {
-			t.Errorf("got %v, want %v", got, want)
-		}
-	})
-}
-
 func TestAChangedIndexIsAsIfBuiltAfresh(t *testing.T) {
 	kit.Property(t, func(t *rapid.T) {
 		topics := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c", "d"}), 0, 3)

@@ -38,8 +38,6 @@ type Query struct {
 	Tokens *tokens.Tokens
 	// Neighbours is how many of the nearest samples to list.
 	Neighbours int
-	// NearestOnly passes over the samples that cannot be among the nearest, which leaves [Match.Classes] incomplete.
-	NearestOnly bool
 	// LeaveOut, if set, is a class to treat as if the index had never seen it.
 	LeaveOut *int
 }
@@ -54,9 +52,6 @@ func (ix *Index) Match(q Query) *Match {
 	m := &Match{Classes: make([]ClassMatch, ix.classes)}
 	for sample := range s.sharers {
 		o := s.take(sample)
-		if q.NearestOnly && !m.wouldList(ix.cosineBound(&file, sample, &o), q.Neighbours) {
-			continue
-		}
 		c := ix.compare(&file, sample, &o)
 		class := &m.Classes[ix.Samples[sample].Class]
 		class.Similarity = max(class.Similarity, c.similarity)

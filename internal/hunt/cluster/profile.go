@@ -25,31 +25,18 @@ type Profile struct {
 func NewProfile(digest [sha256.Size]byte, t *tokens.Tokens) *Profile {
 	p := &Profile{digest: digest}
 	for kind := range tokens.Kind(tokens.Kinds) {
-		p.hashes[kind] = uncommon(kind, t[kind].Hashes)
+		kept := make([]uint32, 0, profileSize)
+		for _, hash := range t[kind].Hashes {
+			if len(kept) == profileSize {
+				break
+			}
+			if !commonplace.Has(kind, hash) {
+				kept = append(kept, hash)
+			}
+		}
+		p.hashes[kind] = slices.Clone(kept)
 	}
 	return p
-}
-
-// uncommon returns the first profileSize hashes that are not common in harmless programs.
-// No branch waits for the table, which is seldom in the processor's cache, so that its reads overlap.
-func uncommon(kind tokens.Kind, hashes []uint32) []uint32 {
-	const batchSize = 64
-	var kept [profileSize + batchSize]uint32
-	n := 0
-	for batch := range slices.Chunk(hashes, batchSize) {
-		for _, hash := range batch {
-			kept[n] = hash
-			step := 1
-			if commonplace.Has(kind, hash) {
-				step = 0
-			}
-			n += step
-		}
-		if n >= profileSize {
-			break
-		}
-	}
-	return slices.Clone(kept[:min(n, profileSize)])
 }
 
 // Encode returns the profile without its digest, in the form of a tokens file.

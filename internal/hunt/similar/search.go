@@ -61,7 +61,7 @@ func (c *Corpus) compare(ctx context.Context, f *intake.File, limits intake.Limi
 		return err
 	}
 	found.SHA256 = hex.EncodeToString(digest[:])
-	nearest := c.index.Match(index.Query{Tokens: own, Neighbours: top, NearestOnly: true}).Nearest
+	nearest := c.index.Match(index.Query{Tokens: own, Neighbours: top}).Nearest
 	for _, n := range nearest {
 		match := c.samples[n.Sample]
 		match.Similarity = math.Round(n.Similarity*1e6) / 1e6
