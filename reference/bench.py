@@ -1,212 +1,58 @@
-"""Time Malkin beside NumPy, Pillow, ONNX Runtime and PyTorch, on the same files, weights and cores. Run it with `make bench`."""
+"""Time Malkin beside its peers, in one run and on the same cores. Run it with `make bench`."""
 
 import argparse
-import io
-import re
-import shutil
-import subprocess
-import sys
 import tempfile
-import time
 import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import onnxruntime
-import torch
-from PIL import Image
-from torchvision.transforms import v2
+import bench_data
+import bench_networks
+import bench_scan
 
-import networks
-import views
-from programs import MALKIN, Argument, real_programs
-from timing import best, folder, row, run
+Part = Callable[[Path], None]
 
-HERE = Path(__file__).resolve().parent
+# These run on the machine's own programs and on made-up files.
+PARTS: dict[str, Part] = {
+    "python-stack": bench_networks.python_stack,
+    "inference": bench_networks.inference,
+    "training": bench_networks.training,
+    "memory": bench_networks.memory,
+}
 
-
-def trained(work: Path, recipe: str, data: Path) -> tuple[Path, Path]:
-    """Return a model and its export. How well it is trained does not change its speed."""
-    model, export = work / f"{recipe}.malkin", work / recipe
-    if not model.exists():
-        flags = {"threatvision": ["--weights", "0.5,0.4,0.1"], "convnext-swin": ["--teacher", str(work / "triview.malkin"), "--fusion-epochs", "0"]}
-        run(MALKIN, "train", "--recipe", recipe, *flags.get(recipe, []), "--pretrained=false", "--epochs", "1", data, "-o", model)
-        run(MALKIN, "model", "export", model, "-o", export)
-    return model, export
-
-
-def to_onnx(model: torch.nn.Module, *inputs: torch.Tensor) -> bytes:
-    out = io.BytesIO()
-    torch.onnx.export(model, inputs, out, dynamo=False)  # type: ignore[arg-type]
-    return out.getvalue()
-
-
-def against_hashes(samples: Path, *flags: Argument) -> None:
-    """Time a scan of a folder beside hashing it."""
-    files = sum(path.is_file() for path in samples.rglob("*"))
-    ours = best(3, MALKIN, "scan", "--format", "csv", *flags, samples)
-    theirs = best(2, sys.executable, HERE / "peer_hash.py", samples)
-    row(f"scan, {files:,} files", ours / files, "SHA-256 and py-tlsh alone", theirs / files, 2)
-
-
-def scanning(work: Path, data: Path) -> None:
-    programs = real_programs(2000)
-    many, few, one = (folder(work / f"scan{n}", programs[:: len(programs) // n]) for n in (2000, 200, 1))
-    model, export = trained(work, "triview", data)
-    (work / "triview.onnx").write_bytes(
-        to_onnx(networks.load(export, "triview"), torch.zeros(1, 1, 224, 224), torch.zeros(1, 11264), torch.zeros(1, 4096))
-    )
-    _, vote = trained(work, "threatvision", data)
-    peer: list[Argument] = [sys.executable, HERE / "peer_scan.py"]
-    scan: list[Argument] = [MALKIN, "scan", "--format", "csv", "--model", model]
-    ours = best(3, *scan, many) / 2000
-    print(f"2,000 programs, {sum(p.stat().st_size for p in programs) / 1e6:.0f} MB; times are for one file or image")
-    row("scan, triview", ours, "NumPy, Pillow, ONNX Runtime", best(2, *peer, "triview", work / "triview.onnx", many) / 2000, 2)
-    against_hashes(many, "--model", model)
-    cold = best(2, *peer, "threatvision", vote, one)
-    # PyTorch is timed on a tenth of the files, and its start is counted once for all 2,000.
-    row("scan, triview", ours, "ThreatVision in PyTorch", (10 * (run(*peer, "threatvision", vote, few) - cold) + cold) / 2000, 20)
-    row("one file from a cold start", best(5, MALKIN, "scan", one), "ThreatVision in PyTorch", cold, 20)
-
-
-def per_image(call: Callable[[], Any], batch: int) -> float:
-    times = []
-    for _ in range(3 + 8 // batch):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times[1:]) / batch
-
-
-def peers_per_image(export: Path, archs: list[str]) -> tuple[float, float]:
-    """Return the seconds of PyTorch and of ONNX Runtime, each at its best batch size."""
-    vote, eager, onnx = networks.Exported(export, archs), [], []
-    for batch in (1, 8):
-        plots = torch.rand(batch, 1, 224, 224)
-        session = onnxruntime.InferenceSession(to_onnx(vote, plots))
-        onnx.append(per_image(partial(session.run, None, {session.get_inputs()[0].name: plots.numpy()}), batch))
-        with torch.inference_mode():
-            eager.append(per_image(partial(vote.forward, plots), batch))
-    return min(eager), min(onnx)
-
-
-def inference(work: Path, data: Path) -> None:
-    small = [min((p for p in data.rglob("*") if p.is_file()), key=lambda p: p.stat().st_size)]
-    for recipe, archs, n in (("threatvision", networks.THREATVISION, 100), ("convnext-swin", ["convnext-swin"], 30)):
-        model, export = trained(work, recipe, data)
-        more, fewer = (best(2, MALKIN, "scan", "--model", model, folder(work / f"{recipe}{k}", small * k)) for k in (n + 2, 2))
-        eager, onnx = peers_per_image(export, archs)
-        row(f"inference, {recipe}", (more - fewer) / n, "PyTorch", eager, 1.5)
-        row(f"inference, {recipe}", (more - fewer) / n, "ONNX Runtime", onnx, 1)
-
-
-def cascade(work: Path, model: Path, samples: Path) -> None:
-    run(MALKIN, "model", "export", model, "-o", work / "cascade")
-    archs = networks.THREATVISION if (work / "cascade" / "raw.safetensors").exists() else ["convnext-swin"]
-    plots = [p for p in samples.rglob("*.png") if not p.name.endswith((".head.png", ".pairs.png"))]
-    copies = [shutil.copytree(samples, work / f"views{i}") for i in range(5)]
-    more, fewer = (best(2, MALKIN, "scan", "--model", model, "--input", "views", *copies[:k]) for k in (5, 1))
-    row("behind a cascade", (more - fewer) / (4 * len(plots)), "ONNX Runtime on every file", peers_per_image(work / "cascade", archs)[1], 3)
-
-
-def our_epoch(work: Path, arch: str, data: Path, batch: int) -> float:
-    """Return the seconds between the ends of the first and the last epoch, for one epoch."""
-    epochs, ends = 4 if arch == "triview" else 2, []
-    command: list[Argument] = [
-        MALKIN,
-        "train",
-        "--recipe",
-        arch,
-        "--pretrained=false",
-        "--epochs",
-        str(epochs),
-        "--batch",
-        str(batch),
-        data,
-        "-o",
-        work / "epoch",
-    ]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
-        for line in process.stderr or []:
-            ends += [time.perf_counter()] * bool(re.search(r": epoch \d+ of", line))
-            if len(ends) == epochs:
-                process.kill()
-    return (ends[-1] - ends[0]) / (epochs - 1)
-
-
-def their_epoch(work: Path, arch: str, training: list[Path], validation: list[Path], batch: int) -> float:
-    """Return the seconds of the same epoch in PyTorch: loading, augmentation, steps, validation and a checkpoint."""
-    model = networks.build(arch, 5)
-    optimiser = torch.optim.AdamW(model.parameters())
-    augment = v2.RandomAffine(0, (0, 0.025), (0.85, 1.15))
-    if arch != "triview":
-        augment = v2.Compose([v2.RandomRotation(15), v2.RandomHorizontalFlip(), v2.ColorJitter(0.2)])
-
-    def forward(paths: list[Path], change: Callable[[torch.Tensor], torch.Tensor]) -> list[torch.Tensor]:
-        plots = torch.stack([change(torch.tensor(np.asarray(Image.open(p)))[None]) for p in paths]) / 255
-        if arch != "triview":
-            return networks.as_list(model(networks.PREPARE[arch](plots)))
-        heads = np.stack([views.head_features(np.asarray(Image.open(p.with_suffix(".head.png")))) for p in paths])
-        pairs = np.stack([np.asarray(Image.open(p.with_suffix(".pairs.png"))).ravel() for p in paths])
-        return networks.as_list(model(plots, torch.tensor(heads), torch.tensor(pairs) / 255))
-
-    times = []
-    for _ in range(4 if arch == "triview" else 2):
-        start = time.perf_counter()
-        model.train()
-        for i in range(0, len(training), batch):
-            optimiser.zero_grad()
-            paths = (training + training)[i : i + batch]
-            networks.loss(forward(paths, augment), torch.arange(batch) % 5, torch.ones(5)).backward()
-            optimiser.step()
-        with torch.inference_mode():
-            model.eval()
-            for i in range(0, len(validation), 32):
-                forward(validation[i : i + 32], lambda plot: plot)
-        torch.save([model.state_dict(), optimiser.state_dict()], work / "checkpoint.pt")
-        times.append(time.perf_counter() - start)
-    return sum(times[1:]) / len(times[1:])
-
-
-def training(work: Path, _data: Path) -> None:
-    programs = list(dict.fromkeys(p for p in real_programs(2000) if p.stat().st_size < 200_000))
-    for arch, n, batch in (("triview", 960, 32), ("raw", 96, 16), ("wavelet", 192, 32), ("vit", 384, 32), ("convnext", 48, 16), ("swin", 48, 16)):
-        raw, data = work / f"raw-{arch}", work / f"views-{arch}"
-        for label in range(5):
-            folder(raw / "train" / str(label), (programs * 5)[:n][label::5])
-        folder(raw / "val" / "0", programs[-max(1, n // 6) :])
-        run(MALKIN, "render", raw, "-o", data)
-        plots = [sorted(p for p in (data / part).rglob("*.png") if p.name.count(".") == 1) for part in ("train", "val")]
-        ours, theirs = our_epoch(work, arch, data, batch), their_epoch(work, arch, plots[0], plots[1], batch)
-        row(f"training epoch, {arch}", ours / n, "PyTorch", theirs / n, 2 if arch == "triview" else 1)
+# These also take a labelled collection.
+PARTS_WITH_PROGRAMS: dict[str, Callable[[Path, Path], None]] = {
+    "scans": bench_scan.scans,
+    "archives": bench_scan.archives,
+    "train": bench_data.train,
+    "data": bench_data.data,
+    "hunt": bench_data.hunt,
+    "rule": bench_data.rule,
+}
 
 
 def main() -> None:
-    parts = {"scanning": scanning, "inference": inference, "training": training}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), help=f"which of {', '.join(parts)} to time")
-    parser.add_argument(
-        "--cascade", nargs=2, type=Path, metavar=("MODEL", "VIEWS"), help="also time a model with a cascade, on views that it has not seen"
-    )
-    parser.add_argument("--folder", type=Path, help="time only a default scan of this folder, beside SHA-256 and py-tlsh")
+    parser.add_argument("parts", nargs="*", help=f"which of {', '.join([*PARTS, *PARTS_WITH_PROGRAMS, 'cascade'])} to time; by default, all that can run")
+    parser.add_argument("--programs", type=Path, metavar="DIR", help="a collection of real programs, with a folder for each family in DIR/train")
+    parser.add_argument("--cascade", nargs=2, type=Path, metavar=("MODEL", "VIEWS"), help="a model with a cascade, and views that it has not seen")
     arguments = parser.parse_args()
-    if arguments.folder:
-        against_hashes(arguments.folder)
-        return
+
+    parts = dict(PARTS)
+    if arguments.programs:
+        parts |= {name: partial(part, programs=arguments.programs) for name, part in PARTS_WITH_PROGRAMS.items()}
+    if arguments.cascade:
+        model, samples = arguments.cascade
+        parts["cascade"] = partial(bench_networks.cascade, model=model, samples=samples)
+    for name in arguments.parts:
+        if name not in parts:
+            parser.error(f"{name} is not a part, or needs --programs or --cascade")
+
     warnings.simplefilter("ignore")
-    with tempfile.TemporaryDirectory() as name:
-        work = Path(name)
-        run(MALKIN.with_name("standins"), work)
-        for i, path in enumerate(sorted((work / "new").iterdir())):
-            folder(work / "data" / str(i // 2) / str(i), [path])
-        trained(work, "triview", work / "data")
-        for part in arguments.parts:
-            parts[part](work, work / "data")
-        if arguments.cascade:
-            cascade(work, *arguments.cascade)
+    for name in arguments.parts or parts:
+        with tempfile.TemporaryDirectory() as work:
+            parts[name](Path(work))
 
 
 if __name__ == "__main__":
