@@ -55,7 +55,7 @@ func (a *app) trainCommand() *cobra.Command {
 	f.StringVar(&t.from, "from", "", "fine-tune this `model`, adding any new classes")
 	f.StringArrayVar(&t.teachers, "teacher", nil, "distil from this `model` (repeatable)")
 	f.StringArrayVar(&t.join, "join", nil, "add this `model`'s trained networks to the vote (repeatable)")
-	f.BoolVar(&t.Cascade, "cascade", false, "put a small distilled network in front, to answer where it is sure")
+	f.BoolVar(&t.Cascade, "cascade", false, "put a small distilled network and an index in front, to answer where it is sure")
 	numbersFlag(c, &t.Weights, "weights", nil, "fix the vote's `weights`, such as 0.5,0.4,0.1 (default: a grid search)")
 	f.BoolVar(&t.Adaptive, "adaptive", false, "scale each branch's weight by its confidence")
 	f.StringArrayVar(&t.Pretrained, "pretrained", nil, "=false for random weights, or =[ARCH=]SOURCE, a hub repository or a .safetensors file")

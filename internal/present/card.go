@@ -45,7 +45,7 @@ func Card(m *model.Model) (d Document) {
 		t.row("quarantine", "never: no false-positive bound was measured on clean files")
 	}
 	if m.Cascade != nil {
-		t.row("cascade", fmt.Sprintf("the small network answers from %.4f confidence: %v", m.Cascade.Threshold, m.Cascade.Answered))
+		t.row("cascade", fmt.Sprintf("its first stage answers from %.4f confidence: %v", m.Cascade.Threshold, m.Cascade.Answered))
 	}
 	if m.Card.Scope != "" {
 		d.lines("Scope", m.Card.Scope)

@@ -45,6 +45,10 @@ func (r *run) fitCascade(ctx context.Context, c *model.Classifier) error {
 		return err
 	}
 	fitThreshold(c.Cascade, staged, r.truth(samples))
+	if c.Cascade.Answered.Count == 0 {
+		r.note("the cascade's first stage was sure of no validation sample, so it will answer nothing; train it for longer, or on more samples")
+		return nil
+	}
 	r.note("the cascade's first stage answers %v of the validation samples, and agrees with the full model on %v", c.Cascade.Answered, c.Cascade.Agreement)
 	return nil
 }
