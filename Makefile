@@ -11,7 +11,7 @@ GOVULNCHECK := golang.org/x/vuln/cmd/govulncheck@v1.10.0
 FUZZTIME ?= 10m
 PYTHON := $(TOOLS)/python/bin/python
 
-.PHONY: build gpu install demo test test-full test-arm test-servers test-race test-load test-llm fuzz lint vuln vectors check-references bench bench-scaling test-gpu bench-gpu starter commonplace release
+.PHONY: build gpu install demo check-manual test test-full test-arm test-servers test-race test-load test-llm fuzz lint vuln vectors check-references bench bench-scaling test-gpu bench-gpu starter commonplace release
 
 build:
 	go build -o bin/malkin ./cmd/malkin
@@ -26,6 +26,10 @@ install: build
 demo: build
 	go build -o bin/standins ./demo/standins
 	demo/run.sh
+
+# Runs every example of the manual, and lists those whose output has changed.
+check-manual: build
+	work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && cd "$$work" && $(CURDIR)/demo/guide.sh
 
 test:
 	go test ./...
@@ -83,6 +87,7 @@ check-references: build $(TOOLS)/python
 	$(PYTHON) reference/exports.py bin/malkin /usr/share/nsis /usr/share/doc/libwine
 	$(PYTHON) reference/pretrained.py bin/malkin
 
+# Needs 7z, upx, GNU time, libfuzzy and 10 GB of disk.
 bench: build $(TOOLS)/python
 	go build -o bin/standins ./demo/standins
 	$(PYTHON) reference/bench.py $(BENCH)

@@ -1,6 +1,7 @@
 """Time Malkin beside its peers, in one run and on the same cores. Run it with `make bench`."""
 
 import argparse
+import sys
 import tempfile
 import warnings
 from collections.abc import Callable
@@ -10,6 +11,8 @@ from pathlib import Path
 import bench_data
 import bench_networks
 import bench_scan
+from programs import MALKIN
+from timing import run
 
 Part = Callable[[Path], None]
 
@@ -32,27 +35,39 @@ PARTS_WITH_PROGRAMS: dict[str, Callable[[Path, Path], None]] = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"which of {', '.join([*PARTS, *PARTS_WITH_PROGRAMS, 'cascade'])} to time; by default, all that can run")
-    parser.add_argument("--programs", type=Path, metavar="DIR", help="a collection of real programs, with a folder for each family in DIR/train")
-    parser.add_argument("--cascade", nargs=2, type=Path, metavar=("MODEL", "VIEWS"), help="a model with a cascade, and views that it has not seen")
-    arguments = parser.parse_args()
+def stand_in_collection(work: Path) -> Path:
+    """Return made-up families, for want of a real collection."""
+    print("There is no --programs, so the rows on programs are of made-up families.")
+    run(MALKIN.with_name("standins"), work)
+    (work / "families").rename(work / "train")
+    return work
 
-    parts = dict(PARTS)
-    if arguments.programs:
-        parts |= {name: partial(part, programs=arguments.programs) for name, part in PARTS_WITH_PROGRAMS.items()}
+
+def choose_parts(arguments: argparse.Namespace, scratch: Path) -> dict[str, Part]:
+    programs = arguments.programs or stand_in_collection(scratch)
+    parts = PARTS | {name: partial(part, programs=programs) for name, part in PARTS_WITH_PROGRAMS.items()}
     if arguments.cascade:
         model, samples = arguments.cascade
         parts["cascade"] = partial(bench_networks.cascade, model=model, samples=samples)
     for name in arguments.parts:
         if name not in parts:
-            parser.error(f"{name} is not a part, or needs --programs or --cascade")
+            sys.exit(f"there is no part called {name}" if name != "cascade" else "that part needs --cascade")
+    return {name: parts[name] for name in arguments.parts or parts}
+
+
+def main() -> None:
+    names = ", ".join([*PARTS, *PARTS_WITH_PROGRAMS, "cascade"])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"which of {names} to time; by default, all")
+    parser.add_argument("--programs", type=Path, metavar="DIR", help="a collection of real programs, with a folder for each family in DIR/train")
+    parser.add_argument("--cascade", nargs=2, type=Path, metavar=("MODEL", "VIEWS"), help="a model with a cascade, and views that it has not seen")
+    arguments = parser.parse_args()
 
     warnings.simplefilter("ignore")
-    for name in arguments.parts or parts:
-        with tempfile.TemporaryDirectory() as work:
-            parts[name](Path(work))
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in choose_parts(arguments, Path(scratch)).values():
+            with tempfile.TemporaryDirectory() as work:
+                part(Path(work))
 
 
 if __name__ == "__main__":
