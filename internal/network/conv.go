@@ -51,11 +51,10 @@ func (s Scope) convolution(x *Node, size, stride int) convolution {
 	b, side, _, in := dims4(x)
 	switch {
 	case s.GPU || in < 64:
-		return convolution{func(kernel *Node) *Node { return TransposeAllAxes(kernel, 2, 3, 1, 0) }, func(kernel *Node) *Node {
-			return s.mixed(func(v ...*Node) *Node {
-				return ConvGeneral(v[0], v[1], nhwc, []int{stride, stride}, padding(size/2), nil, nil, 1, 1)
-			}, x, kernel)
-		}}
+		return convolution{
+			arrange: func(kernel *Node) *Node { return TransposeAllAxes(kernel, 2, 3, 1, 0) },
+			apply:   func(kernel *Node) *Node { return s.convolveDirectly(x, kernel, stride) },
+		}
 	case size == 3 && stride == 1:
 		return s.winograd(x)
 	}
@@ -67,6 +66,40 @@ func (s Scope) convolution(x *Node, size, stride int) convolution {
 		})
 		return s.dense(Reshape(windows, b, side, side, size*size*in), kernel, nil)
 	}}
+}
+
+// convolveDirectly is the backend's own convolution, with a kernel of [size, size, in, out].
+func (s Scope) convolveDirectly(x, kernel *Node, stride int) *Node {
+	size, side := dim(kernel, 0), dim(x, 1)
+	convolve := func(operands ...*Node) *Node {
+		return ConvGeneral(operands[0], operands[1], nhwc, []int{stride, stride}, padding(size/2), nil, nil, 1, 1)
+	}
+	if s.GPU || size != 3 || stride != 2 {
+		return s.mixed(convolve, x, kernel)
+	}
+	g := s.gradients()
+	return g.of(convolve(g.at(x, func(v *Node) *Node { return halvingGradient(v, kernel, side) }), kernel))
+}
+
+// halvingGradient is the gradient at the image, of some side, of a 3×3 convolution at a stride of 2.
+// GoMLX would spread the incoming gradient out with zeros. This makes each block of 2×2 pixels from the 2×2 outputs that read it.
+func halvingGradient(incoming, kernel *Node, side int) *Node {
+	_, _, in, out := dims4(kernel)
+	// Along one axis, the tap by which an output, this one or the next, reads a block's first or second pixel.
+	const none = -1
+	taps := [2][2]int{{1, 2}, {none, 0}}
+	blocks := gatherPixels(Reshape(kernel, 1, 3, 3, in*out), 16, func(i int) (_, row, column int) {
+		outputRow, outputColumn, pixelRow, pixelColumn := i/8, i/4%2, i/2%2, i%2
+		return 0, taps[outputRow][pixelRow], taps[outputColumn][pixelColumn]
+	})
+	blocks = Transpose(Reshape(blocks, 2, 2, 4*in, out), 2, 3)
+	x := ConvGeneral(incoming, blocks, nhwc, nil, [][2]int{{0, 1}, {0, 1}}, nil, nil, 1, 1)
+	b, half, _, _ := dims4(x)
+	x = Reshape(Transpose(Reshape(x, b, half, half, 2, 2*in), 2, 3), b, 2*half, 2*half, in)
+	if 2*half == side {
+		return x
+	}
+	return Slice(x, AxisRange(), AxisRangeFromStart(side), AxisRangeFromStart(side), AxisRange())
 }
 
 // gatherPixels returns [n, channels]: the pixel that at names for each row, or zeros where that lies outside the image.

@@ -201,8 +201,11 @@ func TestBandsHaveTheRightGradient(t *testing.T) {
 
 // The narrow networks have too few channels to reach the CPU's matrix products.
 func TestConvolutionsAgreeWithThePlainOne(t *testing.T) {
-	for _, c := range []struct{ batch, side, size, stride int }{{1, 3, 3, 1}, {2, 7, 3, 1}, {1, 12, 3, 1}, {2, 7, 3, 2}, {1, 8, 1, 2}} {
-		x, kernel := NewTensor(c.batch, c.side, c.side, 64), NewTensor(24, 64, c.size, c.size)
+	for _, c := range []struct{ batch, side, size, stride, in int }{
+		{1, 3, 3, 1, 64}, {2, 7, 3, 1, 64}, {1, 12, 3, 1, 64}, {2, 7, 3, 2, 64}, {1, 8, 1, 2, 64},
+		{2, 7, 3, 2, 16}, {2, 8, 3, 2, 5},
+	} {
+		x, kernel := NewTensor(c.batch, c.side, c.side, c.in), NewTensor(24, c.in, c.size, c.size)
 		x.Data, kernel.Data = kit.Floats("image", len(x.Data)), kit.Floats("kernel", len(kernel.Data))
 		work := func(gpu bool) []*tensors.Tensor {
 			return MustNewExec(cpu.Backend, func(x, kernel *Node) []*Node {
