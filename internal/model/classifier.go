@@ -101,7 +101,7 @@ func (c *Classifier) BeforeItsTest() *Classifier {
 }
 
 // Answers reports whether the small network's score stands.
-func (c *Cascade) Answers(s *Score) bool { return s.Accepted() && s.Confidence() >= c.Threshold }
+func (c *Cascade) Answers(s *Score) bool { return s.Conclusive() && s.Confidence() >= c.Threshold }
 
 // Score judges samples. With a cascade, the full ensemble sees only those that the small network passes on.
 func (c *Classifier) Score(views ...*view.Views) ([]Score, error) {
@@ -206,6 +206,7 @@ func (c *Classifier) complete(s *Score, v *view.Views, leaveOut *int) {
 				return
 			}
 		}
+		s.Unnameable = c.unnameable(s, cmp.Or(c.strictness, 1))
 	}
 	if kind := filekind.Of(v); !c.covers(s.Best, kind) {
 		s.Foreign = kind

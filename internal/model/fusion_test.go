@@ -88,3 +88,26 @@ func TestThresholdsRiseAboveStrangers(t *testing.T) {
 	f.FitEvidence(strangers, classes)
 	kit.Close(t, "thresholds", []float64{f.MinEvidence, f.MinSupported}, []float64{0.49, 0.237}, 0.001)
 }
+
+// A cascade's first stage answers unknown for an unnameable sample, so no networks must be able to name one.
+func TestNoNetworksNameAnUnnameableSample(t *testing.T) {
+	m := &Model{
+		Classes: []Class{{Name: "Alpha", Role: Family}, {Name: "Beta", Role: Family}, {Name: "clean", Role: Benign}},
+		Fusion:  new(DefaultFusion),
+	}
+	for _, evidence := range []float64{0, 0.04, 0.06, 0.09, 0.11, 0.5} {
+		for _, strictness := range []float64{0.5, 1} {
+			match := &index.Match{Classes: []index.ClassMatch{{Similarity: 0.2}, {Similarity: 0.2, Evidence: evidence}, {}}}
+			judge := func(networks Opinion) *Score {
+				s := &Score{Networks: networks, By: new(Ensemble)}
+				m.fuse(s, match, new(view.Views))
+				s.Distance *= strictness
+				return s
+			}
+			unnameable := m.unnameable(judge(sureOf{0, 0}), strictness)
+			if named := m.Names(judge(sureOf{1, 0})); named == unnameable {
+				t.Errorf("at evidence %v and strictness %v: unnameable is %v, and named is %v", evidence, strictness, unnameable, named)
+			}
+		}
+	}
+}

@@ -14,7 +14,7 @@ import (
 // maxAccuracyLoss is how much less often than the large networks the first stage may be right, on the samples that it answers.
 const maxAccuracyLoss = 0.005
 
-// addCascade distils the model into a triview network. Until [run.fitCascade], that answers whatever it accepts.
+// addCascade distils the model into a triview network. Until [run.fitCascade], that answers wherever it is conclusive.
 func (r *run) addCascade(ctx context.Context, m *model.Model) error {
 	small := *r
 	small.PlotOnly = !m.AllViews() // the model must go on taking what it took
@@ -55,21 +55,21 @@ func (r *run) fitCascade(ctx context.Context, c *model.Classifier) error {
 
 // fitThreshold lowers the threshold as far as it can without a loss of accuracy.
 func fitThreshold(c *model.Cascade, staged []model.Stages, truth []int) {
-	var accepted []int
+	var conclusive []int
 	for i := range staged {
-		if staged[i].Small.Accepted() {
-			accepted = append(accepted, i)
+		if staged[i].Small.Conclusive() {
+			conclusive = append(conclusive, i)
 		}
 	}
 	confidence := func(i int) float64 { return staged[i].Small.Confidence() }
-	slices.SortFunc(accepted, func(a, b int) int { return cmp.Compare(confidence(b), confidence(a)) })
+	slices.SortFunc(conclusive, func(a, b int) int { return cmp.Compare(confidence(b), confidence(a)) })
 
 	const never = 2 // above any confidence
 	c.Threshold = never
 	c.Answered = metrics.NewRate(0, len(staged))
 	c.Agreement = metrics.NewRate(0, 0)
 	agreed, lost := 0, 0
-	for n, i := range accepted {
+	for n, i := range conclusive {
 		small, full := staged[i].Small.Best, staged[i].Full.Best
 		switch {
 		case small == full:
@@ -80,7 +80,7 @@ func fitThreshold(c *model.Cascade, staged []model.Stages, truth []int) {
 			lost--
 		}
 		answered := n + 1
-		tied := answered < len(accepted) && confidence(accepted[answered]) == confidence(i)
+		tied := answered < len(conclusive) && confidence(conclusive[answered]) == confidence(i)
 		if !tied && float64(lost) <= maxAccuracyLoss*float64(answered) {
 			c.Threshold = confidence(i)
 			c.Answered = metrics.NewRate(answered, len(staged))
