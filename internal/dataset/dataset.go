@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/malkin-project/malkin/internal/intake"
 	"github.com/malkin-project/malkin/internal/progress"
 	"github.com/malkin-project/malkin/internal/provenance"
@@ -167,7 +169,7 @@ func Load(ctx context.Context, paths []string, o Options) (*Set, error) {
 		}
 		uses[source.Name] = 1
 		s.dateErr = cmp.Or(s.dateErr, l.dateErr)
-		o.Progress.Notef("%s: %d samples, read as %s (%s)", shown, source.Samples, source.Input, source.Layout)
+		o.Progress.Notef("%s: %s, read as %s (%s)", shown, english.Plural(source.Samples, "sample", ""), source.Input, source.Layout)
 		if l.report != nil {
 			s.LabelFiles = append(s.LabelFiles, *l.report)
 			for _, line := range l.report.Lines() {

@@ -57,7 +57,7 @@ func (l *loader) load(ctx context.Context) (err error) {
 	case l.Label != "":
 		return errors.New("it holds no samples")
 	}
-	return errors.New("it holds no samples: expected a folder for each class, or a .csv file of paths and labels")
+	return errors.New("it holds no samples: expected a folder for each class, or a .csv file of paths and labels; to teach single files, give --family")
 }
 
 func (l *loader) fromPath(ctx context.Context) error {
