@@ -22,14 +22,14 @@ PARTS: dict[str, Part] = {
     "inference": bench_networks.inference,
     "training": bench_networks.training,
     "memory": bench_networks.memory,
+    "data": bench_data.data,
 }
 
 # These also take a labelled collection.
-PARTS_WITH_PROGRAMS: dict[str, Callable[[Path, Path], None]] = {
+PARTS_WITH_PROGRAMS: dict[str, Callable[..., None]] = {
     "scans": bench_scan.scans,
     "archives": bench_scan.archives,
     "train": bench_data.train,
-    "data": bench_data.data,
     "hunt": bench_data.hunt,
     "rule": bench_data.rule,
 }

@@ -7,9 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from scaling import write_set
-
 from programs import MALKIN, Argument, real_programs
+from scaling import write_set
 from timing import best, row, run
 
 HERE = Path(__file__).resolve().parent
@@ -55,7 +54,7 @@ def train(work: Path, programs: Path) -> None:
         row(f"train, with a {cache} cache", ours, RELEASE, theirs, 2)
 
 
-def data(work: Path, _programs: Path) -> None:
+def data(work: Path) -> None:
     """The sets are made up: see scaling.write_set."""
     random.seed(1)
     sources = real_programs(2000)

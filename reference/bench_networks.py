@@ -126,7 +126,10 @@ def memory(work: Path) -> None:
     flags = ["--recipe", "convnext-swin", "--pretrained=false", "--batch", "8", "--epochs", "2", "--fusion-epochs", "1"]
     ours = measured(MALKIN, "train", *flags, data, "-o", work / "hybrid.malkin").peak_mb
     theirs = measured(sys.executable, HERE / "peer_train.py").peak_mb
-    print(f"peak memory, convnext-swin at batch 8: {ours:,} MB, {ours / theirs:.2f} times PyTorch's {theirs:,} MB  (target 1.25 times at most)", flush=True)
+    print(
+        f"peak memory, convnext-swin at batch 8: {ours:,} MB, {ours / theirs:.2f} times PyTorch's {theirs:,} MB  (target 1.25 times at most)",
+        flush=True,
+    )
 
 
 def our_epoch(work: Path, arch: str, data: Path, batch: int) -> float:
