@@ -100,8 +100,17 @@ func (c *Classifier) BeforeItsTest() *Classifier {
 	return &changed
 }
 
-// Answers reports whether the small network's score stands.
-func (c *Cascade) Answers(s *Score) bool { return s.Conclusive() && s.Confidence() >= c.Threshold }
+// Conclusive reports whether a cascade's first stage may answer with a score, given the confidence.
+// It passes on whatever the index would let the large networks name, unless it names that itself.
+func (m *Model) Conclusive(s *Score) bool {
+	switch {
+	case s.Untaught != nil && !m.untaught.Conclusive(s.Untaught):
+		return false
+	case m.Classes[s.Best].Role == Family:
+		return s.Accepted() || s.Unnameable
+	}
+	return s.Accepted() && !s.Nameable
+}
 
 // Score judges samples. With a cascade, the full ensemble sees only those that the small network passes on.
 func (c *Classifier) Score(views ...*view.Views) ([]Score, error) {
@@ -143,7 +152,7 @@ func (c *Classifier) runStages(views []*view.Views, leaveOut []int, runAll bool)
 		}
 		for i := range small {
 			staged[i].Small = &small[i]
-			if c.Cascade.Answers(&small[i]) {
+			if c.Conclusive(&small[i]) && small[i].Confidence() >= c.Cascade.Threshold {
 				staged[i].Answer = &small[i]
 			}
 		}
@@ -206,7 +215,10 @@ func (c *Classifier) complete(s *Score, v *view.Views, leaveOut *int) {
 				return
 			}
 		}
-		s.Unnameable = c.unnameable(s, cmp.Or(c.strictness, 1))
+		if !c.Fusion.Partial {
+			s.Nameable = c.nameable(s, cmp.Or(c.strictness, 1))
+			s.Unnameable = !s.Nameable
+		}
 	}
 	if kind := filekind.Of(v); !c.covers(s.Best, kind) {
 		s.Foreign = kind

@@ -144,14 +144,11 @@ func (m *Model) suspicion(known Opinion, best int) (highest float64) {
 	return highest
 }
 
-// unnameable is [Score.Unnameable], where distances are multiplied by strictness.
-func (m *Model) unnameable(s *Score, strictness float64) bool {
-	if m.Fusion.Partial || m.Classes[s.Best].Role != Family {
-		return false
-	}
+// nameable reports whether a sample has enough evidence of some family for networks to name it, where distances are multiplied by strictness.
+func (m *Model) nameable(s *Score, strictness float64) bool {
 	const noClass = -1
 	supported := indexOpinion{s.Match, min(m.Fusion.MinSupported, m.Fusion.MinEvidence)}
-	return m.suspicion(supported, noClass) < strictness
+	return m.suspicion(supported, noClass) >= strictness
 }
 
 // recognise gives a sample that the model was told about its own label.

@@ -104,10 +104,33 @@ func TestNoNetworksNameAnUnnameableSample(t *testing.T) {
 				s.Distance *= strictness
 				return s
 			}
-			unnameable := m.unnameable(judge(sureOf{0, 0}), strictness)
-			if named := m.Names(judge(sureOf{1, 0})); named == unnameable {
-				t.Errorf("at evidence %v and strictness %v: unnameable is %v, and named is %v", evidence, strictness, unnameable, named)
+			nameable := m.nameable(judge(sureOf{0, 0}), strictness)
+			if named := m.Names(judge(sureOf{1, 0})); named != nameable {
+				t.Errorf("at evidence %v and strictness %v: nameable is %v, and named is %v", evidence, strictness, nameable, named)
 			}
+		}
+	}
+}
+
+func TestAFirstStagePassesOnWhatTheLargeNetworksCouldName(t *testing.T) {
+	const alpha, clean = 0, 1
+	m := &Model{Classes: []Class{{Role: Family}, {Role: Benign}}}
+	for name, c := range map[string]struct {
+		score Score
+		want  bool
+	}{
+		"named":                         {Score{Best: alpha, Nameable: true}, true},
+		"unknown, with some evidence":   {Score{Best: alpha, Distance: 2, Nameable: true}, false},
+		"unknown, with no evidence":     {Score{Best: alpha, Distance: 2, Unnameable: true}, true},
+		"unknown, with no index":        {Score{Best: alpha, Distance: 2}, false},
+		"benign, with some evidence":    {Score{Best: clean, Nameable: true}, false},
+		"benign, with no evidence":      {Score{Best: clean, Unnameable: true}, true},
+		"benign, with no index":         {Score{Best: clean}, true},
+		"too far from the benign files": {Score{Best: clean, Distance: 2, Unnameable: true}, false},
+	} {
+		c.score.Calibrated = []float64{0.5, 0.5}
+		if got := m.Conclusive(&c.score); got != c.want {
+			t.Errorf("%s: conclusive is %v", name, got)
 		}
 	}
 }

@@ -26,8 +26,9 @@ type Score struct {
 	Fused bool
 	// Known is set for a sample that the index holds.
 	Known bool
-	// Unnameable is set where the best class is a family, but the evidence is too thin for any networks to name one.
-	Unnameable bool
+	// Nameable and Unnameable say whether the index has enough evidence for any networks to name a family.
+	// Neither is set where the networks could do so by themselves.
+	Nameable, Unnameable bool
 	// Loosened is set where only a lowered strictness lets the distance pass.
 	Loosened bool
 	// Untaught is the score without the model's lessons, if it has any.
@@ -40,12 +41,6 @@ func (s *Score) Confidence() float64 { return s.Calibrated[s.Best] }
 // Accepted reports whether the best class passes the rejection rule.
 func (s *Score) Accepted() bool {
 	return s.Foreign == "" && s.Distance <= 1 && s.Confidence() >= s.MinConfidence
-}
-
-// Conclusive reports whether a cascade's first stage may answer with this score, given the confidence:
-// it is a verdict, or else the large networks could not make it a family.
-func (s *Score) Conclusive() bool {
-	return s.Accepted() || s.Unnameable && (s.Untaught == nil || s.Untaught.Conclusive())
 }
 
 // networkOpinion is an ensemble's calibrated vote, as an [Opinion].

@@ -44,7 +44,7 @@ func (r *run) fitCascade(ctx context.Context, c *model.Classifier) error {
 	if err != nil {
 		return err
 	}
-	fitThreshold(c.Cascade, staged, r.truth(samples))
+	fitThreshold(c.Model, staged, r.truth(samples))
 	if c.Cascade.Answered.Count == 0 {
 		r.note("the cascade's first stage was sure of no validation sample, so it will answer nothing; train it for longer, or on more samples")
 		return nil
@@ -54,10 +54,11 @@ func (r *run) fitCascade(ctx context.Context, c *model.Classifier) error {
 }
 
 // fitThreshold lowers the threshold as far as it can without a loss of accuracy.
-func fitThreshold(c *model.Cascade, staged []model.Stages, truth []int) {
+func fitThreshold(m *model.Model, staged []model.Stages, truth []int) {
+	c := m.Cascade
 	var conclusive []int
 	for i := range staged {
-		if staged[i].Small.Conclusive() {
+		if m.Conclusive(staged[i].Small) {
 			conclusive = append(conclusive, i)
 		}
 	}

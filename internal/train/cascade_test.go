@@ -26,12 +26,12 @@ func TestTheCascadeAnswersAsFarAsItLosesNoAccuracy(t *testing.T) {
 			staged = append(staged, stages)
 		}
 		cascade := new(model.Cascade)
-		fitThreshold(cascade, staged, truth)
+		fitThreshold(&model.Model{Cascade: cascade, Classes: []model.Class{{Role: model.Family}}}, staged, truth)
 		if cascade.Answered.Count != c.answered || cascade.Agreement.Count != c.agreed {
 			t.Errorf("%s: %+v", name, cascade)
 		}
 		for i := range staged {
-			if cascade.Answers(staged[i].Small) != (i < c.answered) {
+			if (staged[i].Small.Confidence() >= cascade.Threshold) != (i < c.answered) {
 				t.Errorf("%s: the threshold %v is wrong for sample %d", name, cascade.Threshold, i)
 			}
 		}
