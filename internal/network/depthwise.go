@@ -50,6 +50,6 @@ func (s Scope) convolveChannels(x, kernel *Node) *Node {
 	}
 	// That code is for kernels five wide, and two of those take half the time of one that is seven wide.
 	first := SliceAxis(kernel, 3, AxisRangeFromStart(5))
-	second := Concatenate([]*Node{ConstTensor(x.Graph(), zeros(channels, 1, 7, 3)), SliceAxis(kernel, 3, AxisRangeToEnd(5))}, 3)
+	second := Concatenate([]*Node{ZerosLike(SliceAxis(kernel, 3, AxisRangeFromStart(3))), SliceAxis(kernel, 3, AxisRangeToEnd(5))}, 3)
 	return TransposeAllAxes(Add(convolve(first, 3, 1), convolve(second, 1, 3)), 0, 2, 3, 1)
 }
