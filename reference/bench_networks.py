@@ -113,7 +113,7 @@ def cascade(work: Path, model: Path, samples: Path) -> None:
     archs = networks.THREATVISION if (export / "raw.safetensors").exists() else ["convnext-swin"]
     plots = [p for p in samples.rglob("*.png") if not p.name.endswith((".head.png", ".pairs.png"))]
     copies = [shutil.copytree(samples, work / f"views{i}") for i in range(10)]
-    shorter, longer = (best(2, MALKIN, "scan", "--model", model, "--input", "views", *copies[:n]) for n in (2, 10))
+    shorter, longer = (best(5, MALKIN, "scan", "--model", model, "--input", "views", *copies[:n]) for n in (2, 10))
     row("behind a cascade", (longer - shorter) / (8 * len(plots)), "ONNX Runtime on every file", peers_per_image(export, archs)[1], 4)
 
 
