@@ -102,14 +102,18 @@ func (c *Classifier) BeforeItsTest() *Classifier {
 
 // Conclusive reports whether a cascade's first stage may answer with a score, given the confidence.
 // It passes on whatever the index would let the large networks name, unless it names that itself.
-func (m *Model) Conclusive(s *Score) bool {
-	switch {
-	case s.Untaught != nil && !m.untaught.Conclusive(s.Untaught):
+func (c *Classifier) Conclusive(s *Score) bool {
+	if s.Untaught != nil && !c.beforeLessons().Conclusive(s.Untaught) {
 		return false
-	case m.Classes[s.Best].Role == Family:
-		return s.Accepted() || s.Unnameable
 	}
-	return s.Accepted() && !s.Nameable
+	if s.Match == nil || s.Known || c.Fusion.Partial { // a name does not then depend on the evidence
+		return s.Accepted()
+	}
+	nameable := c.nameable(s, cmp.Or(c.strictness, 1))
+	if c.Classes[s.Best].Role == Family {
+		return s.Accepted() || !nameable
+	}
+	return s.Accepted() && !nameable
 }
 
 // Score judges samples. With a cascade, the full ensemble sees only those that the small network passes on.
@@ -214,10 +218,6 @@ func (c *Classifier) complete(s *Score, v *view.Views, leaveOut *int) {
 				s.recognise(c.Index.Samples[known].Class)
 				return
 			}
-		}
-		if !c.Fusion.Partial {
-			s.Nameable = c.nameable(s, cmp.Or(c.strictness, 1))
-			s.Unnameable = !s.Nameable
 		}
 	}
 	if kind := filekind.Of(v); !c.covers(s.Best, kind) {

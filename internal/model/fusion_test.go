@@ -114,19 +114,21 @@ func TestNoNetworksNameAnUnnameableSample(t *testing.T) {
 
 func TestAFirstStagePassesOnWhatTheLargeNetworksCouldName(t *testing.T) {
 	const alpha, clean = 0, 1
-	m := &Model{Classes: []Class{{Role: Family}, {Role: Benign}}}
+	m := &Classifier{Model: &Model{Classes: []Class{{Role: Family}, {Role: Benign}}, Fusion: new(DefaultFusion)}}
+	some := &index.Match{Classes: []index.ClassMatch{alpha: {Evidence: 0.2}, clean: {}}}
+	none := &index.Match{Classes: make([]index.ClassMatch, 2)}
 	for name, c := range map[string]struct {
 		score Score
 		want  bool
 	}{
-		"named":                         {Score{Best: alpha, Nameable: true}, true},
-		"unknown, with some evidence":   {Score{Best: alpha, Distance: 2, Nameable: true}, false},
-		"unknown, with no evidence":     {Score{Best: alpha, Distance: 2, Unnameable: true}, true},
+		"named":                         {Score{Best: alpha, Match: some}, true},
+		"unknown, with some evidence":   {Score{Best: alpha, Distance: 2, Match: some}, false},
+		"unknown, with no evidence":     {Score{Best: alpha, Distance: 2, Match: none}, true},
 		"unknown, with no index":        {Score{Best: alpha, Distance: 2}, false},
-		"benign, with some evidence":    {Score{Best: clean, Nameable: true}, false},
-		"benign, with no evidence":      {Score{Best: clean, Unnameable: true}, true},
+		"benign, with some evidence":    {Score{Best: clean, Match: some}, false},
+		"benign, with no evidence":      {Score{Best: clean, Match: none}, true},
 		"benign, with no index":         {Score{Best: clean}, true},
-		"too far from the benign files": {Score{Best: clean, Distance: 2, Unnameable: true}, false},
+		"too far from the benign files": {Score{Best: clean, Distance: 2, Match: none}, false},
 	} {
 		c.score.Calibrated = []float64{0.5, 0.5}
 		if got := m.Conclusive(&c.score); got != c.want {

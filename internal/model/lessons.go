@@ -52,6 +52,11 @@ func latestOfEach(examples []Example) (latest []Example) {
 	return latest
 }
 
+// beforeLessons returns the classifier without its lessons. It has no networks, so it can only finish and weigh scores.
+func (c *Classifier) beforeLessons() *Classifier {
+	return &Classifier{Model: c.untaught, strictness: c.strictness}
+}
+
 // withoutLessons judges a sample again as the model would have before its lessons. The networks need not run again.
 func (c *Classifier) withoutLessons(ensemble int, evidence Evidence, v *view.Views) *Score {
 	evidence.Probabilities = slices.Clone(evidence.Probabilities)
@@ -59,7 +64,7 @@ func (c *Classifier) withoutLessons(ensemble int, evidence Evidence, v *view.Vie
 		evidence.Probabilities[member] = p[:len(c.untaught.Classes)]
 	}
 	s := c.untaughtJudges[ensemble](evidence)
-	(&Classifier{Model: c.untaught, strictness: c.strictness}).complete(&s, v, nil)
+	c.beforeLessons().complete(&s, v, nil)
 	return &s
 }
 

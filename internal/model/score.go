@@ -26,9 +26,6 @@ type Score struct {
 	Fused bool
 	// Known is set for a sample that the index holds.
 	Known bool
-	// Nameable and Unnameable say whether the index has enough evidence for any networks to name a family.
-	// Neither is set where the networks could do so by themselves.
-	Nameable, Unnameable bool
 	// Loosened is set where only a lowered strictness lets the distance pass.
 	Loosened bool
 	// Untaught is the score without the model's lessons, if it has any.

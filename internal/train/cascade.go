@@ -44,7 +44,7 @@ func (r *run) fitCascade(ctx context.Context, c *model.Classifier) error {
 	if err != nil {
 		return err
 	}
-	fitThreshold(c.Model, staged, r.truth(samples))
+	fitThreshold(c, staged, r.truth(samples))
 	if c.Cascade.Answered.Count == 0 {
 		r.note("the cascade's first stage was sure of no validation sample, so it will answer nothing; train it for longer, or on more samples")
 		return nil
@@ -54,11 +54,11 @@ func (r *run) fitCascade(ctx context.Context, c *model.Classifier) error {
 }
 
 // fitThreshold lowers the threshold as far as it can without a loss of accuracy.
-func fitThreshold(m *model.Model, staged []model.Stages, truth []int) {
-	c := m.Cascade
+func fitThreshold(classifier *model.Classifier, staged []model.Stages, truth []int) {
+	c := classifier.Cascade
 	var conclusive []int
 	for i := range staged {
-		if m.Conclusive(staged[i].Small) {
+		if classifier.Conclusive(staged[i].Small) {
 			conclusive = append(conclusive, i)
 		}
 	}

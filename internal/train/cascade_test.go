@@ -26,7 +26,7 @@ func TestTheCascadeAnswersAsFarAsItLosesNoAccuracy(t *testing.T) {
 			staged = append(staged, stages)
 		}
 		cascade := new(model.Cascade)
-		fitThreshold(&model.Model{Cascade: cascade, Classes: []model.Class{{Role: model.Family}}}, staged, truth)
+		fitThreshold(&model.Classifier{Model: &model.Model{Cascade: cascade}}, staged, truth)
 		if cascade.Answered.Count != c.answered || cascade.Agreement.Count != c.agreed {
 			t.Errorf("%s: %+v", name, cascade)
 		}
