@@ -60,11 +60,8 @@ func (e Edit) Apply(file *io.SectionReader, rng *rand.Rand) *io.SectionReader {
 	return intake.Join(append(parts, io.NewSectionReader(file, from, size-from))...)
 }
 
-// A Drawer makes views of a file: [view.Render], or [view.Read] where tokens are needed too.
-type Drawer func(src io.ReaderAt, size int64, width view.RowWidth, tee io.Writer) (*view.Views, error)
-
 // Draw returns the views of a file on disk as they would be after the edit.
-func (e Edit) Draw(draw Drawer, path string, width view.RowWidth, rng *rand.Rand) (*view.Views, error) {
+func (e Edit) Draw(path string, width view.RowWidth, rng *rand.Rand) (*view.Views, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -77,7 +74,7 @@ func (e Edit) Draw(draw Drawer, path string, width view.RowWidth, rng *rand.Rand
 		return nil, fmt.Errorf("%s: %w", path, view.ErrShrunk)
 	}
 	edited := e.Apply(io.NewSectionReader(f, 0, info.Size()), rng)
-	return draw(edited, edited.Size(), width, nil)
+	return view.Read(edited, edited.Size(), width, nil)
 }
 
 // endless repeats its bytes for ever or, if it has none, is noise.

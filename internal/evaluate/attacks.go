@@ -95,7 +95,7 @@ func (a attacker) measure(ctx context.Context, row *AttackRow) error {
 			truth[i] = a.labels[a.samples[start+i]]
 			if !onPixels && row.Strength > 0 {
 				edit := attack.Edit{Place: attack.Place(row.Attack), Rate: row.Strength, Filler: a.Filler}
-				if views[i], err = edit.Draw(view.Read, a.set.Samples[a.samples[start+i]].File, a.c.Width, rng); err != nil {
+				if views[i], err = edit.Draw(a.set.Samples[a.samples[start+i]].File, a.c.Width, rng); err != nil {
 					return err
 				}
 			}

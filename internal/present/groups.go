@@ -48,7 +48,7 @@ func GroupsSummary(r *cluster.Report) string {
 }
 
 func counted(n int, noun string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
+	return english.Plural(n, noun, "")
 }
 
 func groupsDocument(r *cluster.Report, verbose bool) Document {

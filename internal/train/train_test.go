@@ -268,7 +268,7 @@ func TestAnEditIsDrawnAsTheWholeEditedFileIs(t *testing.T) {
 			rng := func() *rand.Rand { return rand.New(rand.NewPCG(seed, 1)) }
 			edit := randomEdit(path, rng())
 			got := kit.Must(kit.Must(drawEdited(path, int64(len(data)), edit, view.Nataraj, rng()))())
-			if want := kit.Must(edit.Draw(view.Render, path, view.Nataraj, rng())); got.Digest() != want.Digest() {
+			if want := kit.Must(edit.Draw(path, view.Nataraj, rng())); got.Digest() != want.Digest() {
 				t.Errorf("%s at rate %v, after %d zeros: the views differ", edit.Place, edit.Rate, zeros)
 			}
 		}
